@@ -1,0 +1,114 @@
+"""How Numba kernels are declared.
+
+Kernels are serial and release the GIL; `threads.run_blocks` runs them side by side. Numba's own
+parallel layers reset torch's thread count, and do not survive a fork or a second calling thread.
+
+To specialise a kernel on a dimension, pass it `size(n)`. A tuple's length is part of its type, so
+`len(...)` of it is a compile-time constant: loops over it unroll and `scratch` arrays become registers.
+"""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import math
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.caching import FunctionCache
+from numba.extending import intrinsic, is_jitted
+from numba.np.arrayobj import populate_array
+
+Size = tuple[int, ...]
+Kernel = Callable[..., Any]
+
+
+def size(n: int) -> Size:
+    """The number `n` as a type."""
+    return (0,) * n
+
+
+def kernel(function: Kernel) -> Kernel:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    return _cached(numba.njit(function, nogil=True, error_model="numpy"))
+
+
+def hot_kernel(function: Kernel) -> Kernel:
+    """A `kernel` that allocates no arrays, and so pays for no reference counts."""
+    return _cached(numba.njit(function, nogil=True, error_model="numpy", _nrt=False))
+
+
+def inline(function: Kernel) -> Kernel:
+    """A small step that allocates no arrays and is compiled into the kernels that call it."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
+    return numba.njit(function, error_model="numpy", forceinline=True, **options)
+
+
+def _cached(dispatcher: Any) -> Kernel:
+    with contextlib.suppress(RuntimeError):  # With no writable folder, each process compiles for itself.
+        dispatcher._cache = _CalleeAwareCache(dispatcher.py_func)
+    return dispatcher
+
+
+class _CalleeAwareCache(FunctionCache):
+    """Numba's cache watches only a kernel's own file. This one also watches its callees' files."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> tuple[Any, ...]:
+        return (*super()._index_key(sig, codegen), _fingerprint(self._py_func.__module__))
+
+
+@functools.cache
+def _fingerprint(name: str) -> str:
+    module = sys.modules[name]
+    callees = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {name}
+    source = Path(inspect.getfile(module)).read_bytes()
+    return hashlib.sha256(source + "".join(map(_fingerprint, sorted(callees))).encode()).hexdigest()
+
+
+@intrinsic
+def scratch(typing_context: Any, dtype: Any, sizes: Any) -> tuple[Any, Kernel]:
+    """`scratch(np.float64, (rows, columns))`: an uninitialised array on the calling function's stack.
+
+    Each axis is a `Size`. The array must not be returned.
+    """
+    shape = [len(axis) for axis in sizes]
+    array_type = types.Array(dtype.instance_type, len(shape), "C")
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        item = context.get_data_type(array_type.dtype)
+        itemsize = context.get_abi_sizeof(item)
+        constant = functools.partial(context.get_constant, types.intp)
+        memory = cgutils.alloca_once(builder, ir.ArrayType(item, math.prod(shape)))
+        array = context.make_array(array_type)(context, builder)
+        populate_array(
+            array,
+            data=builder.bitcast(memory, item.as_pointer()),
+            shape=[constant(n) for n in shape],
+            strides=[constant(itemsize * math.prod(shape[axis + 1 :])) for axis in range(len(shape))],
+            itemsize=constant(itemsize),
+            meminfo=None,
+        )
+        return array._getvalue()
+
+    return array_type(dtype, sizes), generate
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> tuple[Any, Kernel]:
+    """`prefetch(array, i)`: start loading element `i` of a contiguous array, counted flat."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = context.make_array(array)(context, builder, args[0]).data
+        offset = context.cast(builder, args[1], index, types.intp)
+        address = builder.bitcast(builder.gep(data, [offset]), cgutils.voidptr_t)
+        function_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, function_type, "llvm.prefetch.p0")
+        for_reading, into_all_levels, as_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [address, for_reading, into_all_levels, as_data])
+
+    return types.void(array, index), generate

@@ -1,0 +1,1 @@
+"""Dependence measures and the TMFG."""

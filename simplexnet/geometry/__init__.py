@@ -1,0 +1,1 @@
+"""Locate points in a complex; triangulate, subdivide and refine."""

@@ -1,0 +1,1 @@
+"""Files, and conversions to and from other libraries."""

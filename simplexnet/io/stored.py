@@ -1,0 +1,120 @@
+"""Saved maps and models: one versioned .npz each, never a pickle.
+
+A storable class has `to_state()`, which gives nested dicts and lists of arrays and JSON values, and the
+classmethod `from_state(state)`. The archive holds each array as a member, and the rest in a JSON header.
+"""
+
+import json
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simplexnet._base.checks import Array
+from simplexnet._base.errors import FileError, InputError
+from simplexnet._base.files import PathLike, replacing
+from simplexnet.topology.complex import Complex
+
+FORMAT_VERSION = 1
+
+# Only these classes are ever built from a file. The keys are part of the format.
+MAPS = {
+    "PLMap": "simplexnet.maps.plmap",
+    "SimplicialMap": "simplexnet.maps.simplicial",
+    "Chain": "simplexnet.maps.chain",
+}
+MODELS = {
+    "HNNRegressor": "simplexnet.learn.estimators",
+    "HNNClassifier": "simplexnet.learn.estimators",
+    "HNNForecaster": "simplexnet.learn.forecaster",
+}
+
+
+def save(thing: Any, path: PathLike, **options: Any) -> None:
+    """Write a mesh in the format that its suffix names, or a map or a fitted model as .npz."""
+    if isinstance(thing, Complex):
+        from simplexnet.io.meshes import save_mesh
+
+        save_mesh(thing, path, **options)
+        return
+    if _kind(thing) is None:
+        raise InputError(f"cannot save a {type(thing).__name__}; a network is written by export")
+    if options:
+        raise InputError(f"{', '.join(options)} applies only to meshes")
+    if Path(path).suffix.lower() != ".npz":
+        raise FileError(f"cannot write {path}: a {_kind(thing)} is saved as .npz")
+    arrays: dict[str, Any] = {}
+    header = json.dumps({"simplexnet": FORMAT_VERSION, "content": _encode(thing, arrays)})
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **arrays)
+
+
+def load_map(path: PathLike) -> Any:
+    """Read a map that `save` wrote."""
+    return load_stored(path, MAPS)
+
+
+def load_model(path: PathLike) -> Any:
+    """Read a fitted estimator or forecaster that `save` wrote."""
+    return load_stored(path, MODELS)
+
+
+def load_stored(path: PathLike, kinds: dict[str, str] = MAPS | MODELS) -> Any:
+    """Read a saved object of one of the given kinds."""
+    try:
+        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            header = json.loads(archive["header"].tobytes())
+            if header["simplexnet"] > FORMAT_VERSION:
+                raise FileError(
+                    f"{path} has format version {header['simplexnet']}, from a newer simplexnet; "
+                    f"this one reads up to version {FORMAT_VERSION}"
+                )
+            if (kind := header["content"]["object"]) not in kinds:
+                raise FileError(f"{path} holds a {kind}, and this needs one of: {', '.join(kinds)}")
+            return _decode(header["content"], archive)
+    except FileError:
+        raise
+    except OSError as error:
+        raise FileError(f"cannot read {path}: {error.strerror or error}") from error
+    except Exception as error:  # Damage can surface from zip, NumPy, JSON or the class itself.
+        raise FileError(f"{path} is damaged, or was not saved by simplexnet: {error}") from error
+
+
+def _kind(thing: Any) -> str | None:
+    return next((cls.__name__ for cls in type(thing).__mro__ if cls.__name__ in MAPS | MODELS), None)
+
+
+def _encode(value: Any, arrays: dict[str, Array]) -> Any:
+    """`value` as JSON, in which every object has a tag that says how to read it."""
+    if isinstance(value, np.ndarray):
+        name = f"array{len(arrays)}"
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, dict):
+        return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
+    if isinstance(value, list | tuple):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, Complex):
+        points = None if value.is_abstract else value.points
+        return {"complex": _encode([value.blocks, points, value.point_data, value.cell_data], arrays)}
+    if kind := _kind(value):
+        return {"object": kind, "state": _encode(value.to_state(), arrays)}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _decode(value: Any, archive: Any) -> Any:
+    match value:
+        case list():
+            return [_decode(item, archive) for item in value]
+        case {"array": name}:
+            return archive[name]
+        case {"dict": items}:
+            return {key: _decode(item, archive) for key, item in items.items()}
+        case {"complex": parts}:
+            (cells, *lower), *rest = _decode(parts, archive)
+            return Complex([*cells, *(row for block in lower for row in block)] if lower else cells, *rest)
+        case {"object": kind, "state": state}:
+            cls = pkgutil.resolve_name(f"{(MAPS | MODELS)[kind]}:{kind}")
+            return cls.from_state(_decode(state, archive))
+    return value

@@ -1,0 +1,1 @@
+"""Estimators and the forecaster, on one training loop."""

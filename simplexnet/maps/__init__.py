@@ -1,0 +1,1 @@
+"""Piecewise-linear and simplicial maps: build, approximate, bound and fit."""

@@ -1,0 +1,1 @@
+"""Torch networks made from complexes and maps, and their export."""

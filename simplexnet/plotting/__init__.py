@@ -1,0 +1,1 @@
+"""Pictures of complexes, maps, networks and forecasts."""

@@ -1,0 +1,1 @@
+"""Complexes, their faces and their homology."""

@@ -1,0 +1,40 @@
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from simplexnet.cli.main import main
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public data: meshes/, tables/ and series/."""
+    if not SHARED.is_dir():
+        pytest.skip("the public data in ../shared/data is absent")
+    return SHARED
+
+
+class Run(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return Run(stop.value.code, *capsys.readouterr())
+
+    return run
