@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ from numpy.typing import ArrayLike
 from simplexnet._base.checks import Array, Floats, Ints, finite_rows, frozen, whole
 from simplexnet._base.errors import InputError
 from simplexnet.topology.faces import Faces, enumerate_faces
+from simplexnet.topology.measures import signed_measures
 from simplexnet.topology.source import Source
 
 if TYPE_CHECKING:
@@ -177,9 +177,7 @@ class Complex:
     @cached_property
     def measures(self) -> Floats:
         """(k,) the length, area or volume of each cell."""
-        edges = self.points[self.cells[:, 1:]] - self.points[self.cells[:, :1]]
-        heights = np.linalg.qr(edges.transpose(0, 2, 1), mode="r").diagonal(axis1=1, axis2=2)
-        return frozen(np.abs(heights.prod(axis=1)) / math.factorial(self.dim))
+        return frozen(np.abs(signed_measures(self.points, self.cells)))
 
     def with_points(self, points: ArrayLike) -> Complex:
         """The same simplices and data at other coordinates."""

@@ -1,27 +1,102 @@
 """The one face enumeration."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from simplexnet._base.checks import Ints
+from simplexnet._base.checks import Ints, frozen
+from simplexnet._base.errors import LimitError
+from simplexnet._base.jit import size
+from simplexnet.topology import faces_kernels as kernels
+
+MAX_FACES = 500_000_000  # counted with repeats; each takes 24 bytes while they are sorted
 
 
 class Faces(NamedTuple):
     """The distinct faces of one dimension, and where each simplex's faces are among them."""
 
     simplices: Ints  # (f, dim + 1); each row ascends, and the rows are in lexicographic order
-    of_blocks: tuple[
-        Ints, ...
-    ]  # for each block, (rows, subsets) in `itertools.combinations` order of its corners
+    of_blocks: tuple[Ints, ...]  # for each block, (rows, subsets): see `corner_subsets`
+
+
+def corner_subsets(corners: int, count: int) -> Ints:
+    """(subsets, count) the ways to choose `count` of a simplex's corners, in lexicographic order."""
+    subsets = itertools.combinations(range(corners), count)
+    return np.fromiter(itertools.chain.from_iterable(subsets), np.int64).reshape(-1, count)
+
+
+def permutation_signs(rows: Ints) -> Ints:
+    """(rows,) 1 where an even permutation sorts the row, and -1 where an odd one does."""
+    odd = np.zeros(len(rows), bool)
+    for first, second in itertools.combinations(rows.T, 2):
+        odd ^= first > second
+    return np.where(odd, -1, 1)
+
+
+def flipped(simplices: Ints, where: np.ndarray) -> Ints:
+    """A copy of `simplices` with the orientation reversed in the rows `where`."""
+    result = simplices.copy()
+    result[where, -2:] = simplices[where, -2:][..., ::-1]
+    return result
 
 
 def enumerate_faces(blocks: Sequence[Ints], dim: int) -> Faces:
     """The faces of dimension `dim` of the simplices in `blocks`, each an array with one simplex a row."""
-    subsets = [list(itertools.combinations(range(block.shape[1]), dim + 1)) for block in blocks]
-    rows = [block[:, s].reshape(-1, dim + 1) for block, s in zip(blocks, subsets, strict=True)]
-    simplices, inverse = np.unique(np.sort(np.concatenate(rows)), axis=0, return_inverse=True)
-    parts = np.split(inverse, np.cumsum([len(r) for r in rows])[:-1])
-    return Faces(simplices, tuple(p.reshape(len(b), -1) for p, b in zip(parts, blocks, strict=True)))
+    shapes = [(len(block), math.comb(block.shape[1], dim + 1)) for block in blocks]
+    edges = [0, *itertools.accumulate(map(math.prod, shapes))]
+    if edges[-1] > MAX_FACES:
+        raise LimitError(
+            f"the cells have {edges[-1]:,} faces of dimension {dim} between them, "
+            f"over the limit of {MAX_FACES:,}"
+        )
+    if edges[-1] == 0:
+        return Faces(np.empty((0, dim + 1), np.int64), tuple(np.empty(shape, np.int64) for shape in shapes))
+    # Read-only views give the kernels one argument type, and so one compilation.
+    blocks = [frozen(np.ascontiguousarray(block, np.int64).view()) for block in blocks]
+    n = max(int(block.max(initial=0)) for block in blocks) + 1
+    if n > 16 * edges[-1]:  # A table with a row for each index would be mostly empty.
+        used = np.unique(np.concatenate([block.ravel() for block in blocks]))
+        found = enumerate_faces([np.searchsorted(used, block) for block in blocks], dim)
+        return Faces(used[found.simplices], found.of_blocks)
+    if dim == 0:
+        return _vertices(blocks, n)
+    spans = list(itertools.starmap(slice, itertools.pairwise(edges)))
+    simplices, ranks = _sort_faces(blocks, spans, dim + 1, n)
+    return Faces(simplices, tuple(ranks[s].reshape(shape) for s, shape in zip(spans, shapes, strict=True)))
+
+
+def _vertices(blocks: Sequence[Ints], n: int) -> Faces:
+    used = np.zeros(n, bool)
+    for block in blocks:
+        used[block.ravel()] = True
+    if not used.all():
+        numbers = np.cumsum(used) - 1
+        blocks = [numbers[block] for block in blocks]
+    return Faces(np.flatnonzero(used)[:, None], tuple(blocks))
+
+
+def _sort_faces(blocks: Sequence[Ints], spans: list[slice], width: int, n: int) -> tuple[Ints, Ints]:
+    """The distinct faces with `width` corners, and each face's rank among them.
+
+    Faces that share a prefix form a bucket. Each round sorts the buckets by as many further vertices as
+    fit in one integer, which is usually all of them.
+    """
+    bits = (n - 1).bit_length() or 1
+    ranks, keys, order = (np.empty(spans[-1].stop, np.int64) for _ in range(3))
+    prefixes = np.arange(n)[:, None].copy()
+    while (first := prefixes.shape[1]) < width:
+        stop = min(width, first + 63 // bits)
+        for block, span in zip(blocks, spans, strict=True):
+            if span.stop > span.start:
+                subsets = corner_subsets(block.shape[1], width)
+                kernels.pack_keys(block, subsets, size(width), first, stop, bits, ranks[span], keys[span])
+        ends = np.zeros(len(prefixes), np.int64)
+        largest = kernels.group_slots(ranks, ends, order)
+        work = np.empty((4, 4 << largest.bit_length()), np.int64)
+        longer = np.empty((kernels.rank_keys(keys, ends, order, work, ranks), stop), np.int64)
+        kernels.unpack_keys(prefixes, ends, order, bits, longer)
+        prefixes = longer
+    return prefixes, ranks
