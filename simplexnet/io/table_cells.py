@@ -33,7 +33,7 @@ _QUANTITY = re.compile(
 _NEGATIVE = re.compile(r"\(([$€£¥₹]?[\d.,' ]+)\)|([\d.,' ]*\d)-")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_CLOCK = r"(?:,?[ T]\d{1,2}:\d\d.{0,24})?"
+_CLOCK = r"(?:,?[ T]\d{1,2}:\d\d[\d:.]{0,13}(?: ?[AP]M)?(?: ?(?:Z|UTC|GMT|[+-][\d:]{2,5}))?)?"
 _YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])(\d{{1,2}})\2(\d{{4}}|\d\d)({_CLOCK})")
 _DATE = re.compile(
     rf"{_YEAR_LAST.pattern}|\d{{4}}(?:[-/.]\d{{1,2}}){{2}}{_CLOCK}|(?:1[89]|2[01])\d\d(?:[-/](?:0[1-9]|1[0-2])|-?Q[1-4])"
@@ -149,7 +149,7 @@ def _numbers(cells: Sequence[str], decimal: str | None, refuse: Refuse) -> Array
 
 def _dates(cells: Sequence[str], dayfirst: bool | None, refuse: Refuse) -> pd.DatetimeIndex:
     dates = _parse_dates(cells, "ISO8601")
-    if dates.hasnans:
+    if dates.hasnans or not {"now", "today"}.isdisjoint(cells):  # pandas would look at the clock.
         for position, cell in enumerate(cells):
             if not _DATE.fullmatch(cell):
                 refuse(position, "is not a date, unlike most of its column; write it as 2024-01-31")

@@ -54,7 +54,7 @@ def find_layout(text: Iterable[str]) -> Layout:
     """The layout that the first lines of `text` show."""
     lines, comments = _head(text)
     separator = max(SEPARATORS, key=lambda separator: _fit(lines, separator))
-    rows = [row for row in records(lines, separator) if row.filled]
+    rows = [row for row in records(lines, separator) if "".join(row.cells).strip("-=")]  # no rules
     if not rows:
         raise InputError("it is empty")
     width = _usual_width(rows)
@@ -107,9 +107,10 @@ def _usual_width(rows: list[Record]) -> int:
 def _fit(lines: list[str], separator: str) -> float:
     """How well `separator` cuts the last lines into equal rows of values, with no other separator left."""
     try:
-        rows = [row for row in records(lines, separator) if row.filled][-20:]
+        rows = [row for row in records(lines, separator) if row.filled]
     except csv.Error:
         return 0
+    rows = rows[len(rows) // 2 :][-20:]
     width = _usual_width(rows) if rows else 0
     if width == 1 and separator != "\0":
         return 0
@@ -117,7 +118,7 @@ def _fit(lines: list[str], separator: str) -> float:
     for row in rows:
         if len(row.cells) == width:
             cells = [cell for cell in row.cells if cell][:SAMPLE_CELLS]
-            marks = (4 if is_value(cell) else 1 if re.search("[\t;|,]", cell) else 3 for cell in cells)
+            marks = (4 if is_value(c) or is_gap(c) else 1 if re.search("[\t;|,]", c) else 3 for c in cells)
             score += sum(marks) / len(cells)
     return score / max(len(rows), 1)
 
@@ -132,14 +133,17 @@ def _value_columns(rows: list[Record]) -> list[int]:
 def _first_data_row(rows: list[Record], width: int, numeric: list[int]) -> int:
     full = [i for i, row in enumerate(rows) if len(row.cells) == width]
     if not numeric:  # Only text: the first row that is not a title names the columns.
-        return next((i for i in full if rows[i].filled > 1), full[0]) + 1
+        first = next((i for i in full if rows[i].filled > 1), full[0])
+        return first if all(map(is_gap, rows[first].cells)) else first + 1
     for i in full:
         cells = [rows[i].cells[column] for column in numeric]
         values, words = sum(map(is_value, cells)), sum(not (is_gap(c) or is_value(c)) for c in cells)
         is_detail = (
             rows[i].filled <= 2 and not is_value(rows[i].cells[0]) and _header_follows(rows[i:], numeric)
         )
-        if not is_detail and (values > words or (words == 0 and (i > 0 or rows[i].filled == width))):
+        is_flawed = values == words > 0 and not any(map(_is_name, cells))
+        is_clean = words == 0 and (i > 0 or rows[i].filled == width)
+        if not is_detail and (values > words or is_flawed or is_clean):
             return i
     return full[-1]
 
@@ -176,12 +180,13 @@ def _header(above: list[Record], body: list[Record], width: int) -> list[str] | 
         len(names) >= min(used, width) or (len(last.cells) >= width and last.filled > 1)
     ):
         return names + [""] * (width - len(names))
-    if len(names) == 1 and width == 2 and all(re.fullmatch(r"-?\d+,\d+", ",".join(r.cells)) for r in body):
+    adjoins = last.line == body[0].line - 1
+    if adjoins and len(names) == 1 and all(re.fullmatch(r"-?\d+,\d+", ",".join(r.cells)) for r in body):
         raise InputError(
-            f"line {body[0].line} ({','.join(body[0].cells)}) may be two numbers, or one with a decimal comma; "
-            "name both columns, or write a decimal point"
+            f"line {body[0].line} ({','.join(body[0].cells)}) may be two numbers, or one with a decimal "
+            "comma; name both columns, or write a decimal point"
         )
-    if len(names) > 1 and not any(map(is_value, names)) and last.line == body[0].line - 1:
+    if adjoins and len(names) > 1 and not any(map(is_value, names)):
         raise InputError(
             f"line {last.line} names {len(names)} columns, but line {body[0].line} has {width} cells; name "
             "every column, put quotes around values that hold the separator, or an empty line below a title"
@@ -191,10 +196,14 @@ def _header(above: list[Record], body: list[Record], width: int) -> list[str] | 
     return None
 
 
+def _is_name(cell: str) -> bool:
+    return bool(re.fullmatch(r"[^\W\d][\w ]*", cell)) and not (is_gap(cell) or is_value(cell))
+
+
 def _could_name(row: Record, width: int) -> bool:
     names = {cell for cell in row.cells if cell}
     is_full = len(names) == width or (len(names) == width - 1 > 1 and not row.cells[0])
-    return width > 1 and is_full and not any(map(is_value, names)) and not row.cells[0].endswith(":")
+    return is_full and not any(map(is_value, names)) and not row.cells[0].endswith(":")
 
 
 def _labels_rows(body: list[Record], names: list[str]) -> bool:
@@ -210,10 +219,7 @@ def _names_among_numbers(rows: list[Record], numeric: list[int]) -> bool:
     if len(rows) < 2:
         return False
     first = rows[0].cells
-    if any(
-        re.fullmatch(r"[^\W\d][\w ]*", first[c]) and not (is_gap(first[c]) or is_value(first[c]))
-        for c in numeric
-    ):
+    if any(_is_name(first[column]) for column in numeric):
         return True
     if first[0] == "" and first[1:] == [str(i) for i in range(len(first) - 1)]:
         return True

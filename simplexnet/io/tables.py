@@ -190,7 +190,7 @@ def _numbered_dates(column: pd.Series) -> pd.Series:
         return pd.to_datetime(column, unit="D", origin="1899-12-30").dt.round("s")
     if column.dtype.kind == "i" and column.between(1800_01_01, 2200_01_01).all():
         with contextlib.suppress(ValueError):
-            return pd.to_datetime(column, format="%Y%m%d")
+            return pd.to_datetime(column.astype(str), format="%Y%m%d")
     return column
 
 
