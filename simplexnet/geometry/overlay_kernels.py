@@ -1,0 +1,196 @@
+"""Clip one simplex by another, in any dimensions, and compare two linear maps on what is left.
+
+The intersection is a convex polytope, kept as its vertices. Each is a row of numbers that are linear in
+position, so a cut only interpolates rows: the weights in the clipped simplex (a + 1), the weights in the
+cutter (b + 1), then the heights above the cutter's plane (D - b). Each also has a bit mask of the `a`
+planes that it lies on, and two vertices span an edge when their masks differ in one plane.
+
+The kernel is not specialised on the dimensions: one compilation serves every mesh.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.jit import hot_kernel, inline
+
+
+class Pieces(NamedTuple):
+    """Simplices with a value at each vertex."""
+
+    points: Floats  # (n, D)
+    cells: Ints  # (k, d + 1)
+    values: Floats  # (n, m)
+
+
+class Cutters(NamedTuple):
+    """Simplices with a value at each vertex, and the planes that bound each."""
+
+    points: Floats  # (n, D)
+    cells: Ints  # (k, b + 1)
+    values: Floats  # (n, m)
+    slopes: Floats  # (k, D + 1, D) the gradients of a cell's weights, then of the heights above it
+    slack: Floats  # (k, D + 1) how far a weight may fall below zero, or a height differ from it
+
+
+class Gaps(NamedTuple):
+    """For each pair of simplices, the point of their intersection where their values differ most."""
+
+    sizes: Floats  # (pairs,) the distance between the two values; -1 where the simplices do not meet
+    positions: Floats  # (pairs, D) on the clipped simplex
+    misses: Floats  # (pairs,) at least the distance from there to the cutter, which slack lets exceed zero
+
+
+class Workspace(NamedTuple):
+    """One thread's scratch arrays."""
+
+    twins: Ints  # (a + 1,) the cutter's corner that is the same vertex, or -1
+    rows: Floats  # (capacity, a + 1 + D + 1)
+    masks: Ints  # (capacity,)
+    levels: Floats  # (capacity,) how far inside the current plane each vertex is
+
+
+@hot_kernel
+def measure_gaps(
+    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, one_mesh: bool, work: Workspace, gaps: Gaps
+) -> None:
+    """Fill `gaps` for the pairs `clipped.cells[first]`, `cutters.cells[second]`."""
+    corners, walls = clipped.cells.shape[1], cutters.cells.shape[1]
+    for pair in range(len(first)):
+        cell, cutter = first[pair], second[pair]
+        gaps.sizes[pair] = -1.0
+        if not _start(clipped, cell, cutters, cutter, one_mesh, work):
+            continue
+        for vertex in range(_clip(corners, walls, cutters.slack[cutter], work)):
+            if not _on_shared_face(vertex, corners, work):
+                _compare(clipped, cell, cutters, cutter, vertex, work, gaps, pair)
+
+
+@inline
+def _start(
+    clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: bool, work: Workspace
+) -> bool:
+    """Make the polytope the whole of the clipped simplex.
+
+    Returns False, early, if one of the cutter's planes cuts off all but the shared vertices that lie on it.
+    """
+    corners, walls, space = clipped.cells.shape[1], cutters.cells.shape[1], clipped.points.shape[1]
+    origin = cutters.cells[cutter, 0]
+    for corner in range(corners):
+        work.twins[corner] = -1
+        for other in range(walls if one_mesh else 0):
+            if cutters.cells[cutter, other] == clipped.cells[cell, corner]:
+                work.twins[corner] = other
+    for row in range(space, -1, -1):  # Heights first: they part most neighbours on a surface.
+        lowest, highest = np.inf, -np.inf
+        for corner in range(corners):
+            vertex, twin = clipped.cells[cell, corner], work.twins[corner]
+            value = 1.0 if row == max(twin, 0) else 0.0
+            for axis in range(space if twin < 0 else 0):
+                step = clipped.points[vertex, axis] - cutters.points[origin, axis]
+                value += cutters.slopes[cutter, row, axis] * step
+            work.rows[corner, corners + row] = value
+            if twin < 0 or twin == row:
+                lowest, highest = min(lowest, value), max(highest, value)
+        if highest < -cutters.slack[cutter, row] or (row >= walls and lowest > cutters.slack[cutter, row]):
+            return False
+    for corner in range(corners):
+        work.masks[corner] = (1 << corners) - 1 - (1 << corner)
+        for column in range(corners):
+            work.rows[corner, column] = 1.0 if column == corner else 0.0
+    return True
+
+
+@inline
+def _clip(corners: int, walls: int, slack: Floats, work: Workspace) -> int:
+    """Cut the polytope by the cutter's walls and by both sides of its plane. Returns the vertices left."""
+    rows, masks, levels = work.rows, work.masks, work.levels
+    count = corners
+    for plane in range(2 * len(slack) - walls):
+        row, side = (plane, 1.0) if plane < len(slack) else (plane - len(slack) + walls, -1.0)
+        for vertex in range(count):
+            levels[vertex] = side * rows[vertex, corners + row] + slack[row]
+        total = count
+        for outer in range(count):
+            for inner in range(count if levels[outer] < 0 else 0):
+                left = masks[inner] & ~masks[outer]
+                if levels[inner] >= 0 and left & (left - 1) == 0 and total < len(masks):
+                    share = levels[inner] / (levels[inner] - levels[outer])
+                    for column in range(rows.shape[1]):
+                        step = rows[outer, column] - rows[inner, column]
+                        rows[total, column] = rows[inner, column] + share * step
+                    masks[total] = masks[inner] & masks[outer] | 1 << (corners + plane)
+                    total += 1
+        for vertex in range(count - 1, -1, -1):
+            if levels[vertex] < 0:
+                total -= 1
+                masks[vertex] = masks[total]
+                for column in range(rows.shape[1]):
+                    rows[vertex, column] = rows[total, column]
+        count = total
+    return count
+
+
+@inline
+def _on_shared_face(vertex: int, corners: int, work: Workspace) -> bool:
+    """Whether a vertex of the polytope is, up to slack, on the face that the two simplices share.
+
+    Any other vertex gives each shared corner no weight in one simplex or the other, or it could slide both
+    ways along the ray from that corner. So the weight held in common is near 1 or near 0.
+    """
+    common = 0.0
+    for corner in range(corners):
+        if work.twins[corner] >= 0:
+            common += min(work.rows[vertex, corner], work.rows[vertex, corners + work.twins[corner]])
+    return common > 0.5
+
+
+@inline
+def _blend(
+    table: Floats, cells: Ints, cell: int, column: int, rows: Floats, vertex: int, start: int
+) -> float:
+    """A column of `table` interpolated with the weights `rows[vertex, start:]`, less its first corner."""
+    total = 0.0
+    for corner in range(1, cells.shape[1]):
+        step = table[cells[cell, corner], column] - table[cells[cell, 0], column]
+        total += rows[vertex, start + corner] * step
+    return total
+
+
+@inline
+def _compare(
+    clipped: Pieces,
+    cell: int,
+    cutters: Cutters,
+    cutter: int,
+    vertex: int,
+    work: Workspace,
+    gaps: Gaps,
+    pair: int,
+) -> None:
+    """Record this vertex of the polytope if the values differ more here than at those before it."""
+    rows, corners, walls = work.rows, clipped.cells.shape[1], cutters.cells.shape[1]
+    ours, theirs = clipped.cells[cell, 0], cutters.cells[cutter, 0]
+    square = 0.0
+    for column in range(clipped.values.shape[1]):
+        gap = clipped.values[ours, column] - cutters.values[theirs, column]
+        gap += _blend(clipped.values, clipped.cells, cell, column, rows, vertex, 0)
+        gap -= _blend(cutters.values, cutters.cells, cutter, column, rows, vertex, corners)
+        square += gap * gap
+    if np.sqrt(square) <= gaps.sizes[pair]:
+        return
+    gaps.sizes[pair] = np.sqrt(square)
+    total = 0.0
+    for column in range(corners, corners + walls):
+        total += max(rows[vertex, column], 0.0)
+    for column in range(corners, corners + walls):
+        rows[vertex, column] = max(rows[vertex, column], 0.0) / total
+    square = 0.0
+    for axis in range(clipped.points.shape[1]):
+        offset = _blend(clipped.points, clipped.cells, cell, axis, rows, vertex, 0)
+        gaps.positions[pair, axis] = clipped.points[ours, axis] + offset
+        offset += clipped.points[ours, axis] - cutters.points[theirs, axis]
+        offset -= _blend(cutters.points, cutters.cells, cutter, axis, rows, vertex, corners)
+        square += offset * offset
+    gaps.misses[pair] = np.sqrt(square)

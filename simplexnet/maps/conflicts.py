@@ -1,0 +1,121 @@
+"""The places where a map has two values: cells that overlap or meet at a crack, and disagree."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
+from simplexnet.geometry.overlay_kernels import Cutters, Gaps, Pieces
+from simplexnet.geometry.rounding import float_rounding
+
+if TYPE_CHECKING:
+    from simplexnet.maps.plmap import PLMap
+
+AGREEMENT = 1e-10  # values this close, as a share of their extent, are one value
+MOST_CONFLICTS = 1_000_000  # the search stops after this many pairs: a tangle can have k² of them
+
+
+class Conflicts(NamedTuple):
+    """Pairs of cells that give one point two values, the worst first.
+
+    A cell is listed with its worst partner, so there are never more rows than cells.
+    """
+
+    cells: Ints  # (c, 2)
+    positions: Floats  # (c, D) where the two differ most
+    gaps: Floats  # (c,) the distance between their values there
+    complete: bool = True  # False if the search stopped at `MOST_CONFLICTS`
+
+    def describe(self, shown: int = 3) -> str:
+        """The number of cells in conflict and the worst pairs, as a clause for a message."""
+        worst = "; ".join(
+            f"cells {a} and {b} differ by {gap:.3g} at ({', '.join(f'{x:.9g}' for x in position)})"
+            for (a, b), position, gap in zip(self.cells[:shown], self.positions, self.gaps, strict=False)
+        )
+        count = f"{'' if self.complete else 'at least '}{len(np.unique(self.cells)):,}"
+        return f"{count} cells overlap or meet at a crack, and disagree: {worst}"
+
+
+def agreement(values: Floats) -> float:
+    """The distance below which two of `values` count as one."""
+    return AGREEMENT * float(np.linalg.norm(np.ptp(values, axis=0))) + float_rounding(values)
+
+
+def conflicts(f: PLMap, tolerance: float | None = None) -> Conflicts:
+    """Find where cells of a map's domain overlap or meet at a crack, and disagree.
+
+    Parameters
+    ----------
+    f
+        The map. Its domain may be a curve, a surface or a volume.
+    tolerance
+        Cells this close count as meeting, unless their slopes explain the gap. By default, the map's own.
+
+    Returns
+    -------
+    Conflicts
+        `cells`, `positions` and `gaps`, with no rows if the map has one value everywhere.
+    """
+    K, locator = f.domain, f.locator
+    reach = max(locator.tolerance if tolerance is None else tolerance, locator.rounding)
+    usable = np.flatnonzero(locator.usable)
+    pieces = Pieces(K.points, K.cells, f.values)
+    cutters = as_cutters(pieces, locator.charts, reach, reach)
+    if K.dim == K.ambient_dim:
+        # The number of cells over a point changes only across the rim. So if no cell of the rim meets
+        # another, except in a face that they share, then no cell does.
+        outer = usable[np.unique(rim(K.points, K.cells[usable])[0])]
+        batches = nearby_pairs(locator, K.points, K.cells[outer], reach)
+        if all(
+            (largest_gaps(pieces, cutters, found, outer[rows]).sizes < 0).all() for rows, found in batches
+        ):
+            usable = usable[:0]
+    return _search(f, pieces, cutters, usable, reach)
+
+
+def _search(f: PLMap, pieces: Pieces, cutters: Cutters, cells: Ints, reach: float) -> Conflicts:
+    """The conflicts between each of `cells` and the cells before it."""
+    floor, noise = agreement(f.values), f.locator.rounding
+    found = Conflicts(np.empty((0, 2), np.int64), np.empty((0, pieces.points.shape[1])), np.empty(0))
+    slopes, tight, count = np.empty(0), None, 0
+    for rows, first in nearby_pairs(f.locator, pieces.points, pieces.cells[cells], reach):
+        earlier = first < cells[rows]
+        first, second = first[earlier], cells[rows[earlier]]
+        near = largest_gaps(pieces, cutters, first, second)
+        suspect = np.flatnonzero(near.sizes > floor)
+        if len(suspect) == 0:
+            continue
+        if tight is None:
+            slopes, tight = _slopes_around(f), as_cutters(pieces, f.locator.charts, noise, noise)
+        first, second, near = first[suspect], second[suspect], Gaps(*(array[suspect] for array in near))
+        touching = largest_gaps(pieces, tight, first, second)
+        # Cells that only come near each other may differ by what the slopes between them explain.
+        slope = slopes[first] + slopes[second]
+        at_touch, nearby = (g.sizes > floor + 2 * slope * (g.misses + noise) for g in (touching, near))
+        wrong = at_touch | nearby
+        positions = np.where(at_touch[:, None], touching.positions, near.positions)
+        gaps = np.where(at_touch, touching.sizes, near.sizes)
+        found = _merged(found, np.column_stack([first, second])[wrong], positions[wrong], gaps[wrong])
+        count += int(wrong.sum())
+        if count > MOST_CONFLICTS:
+            return found._replace(complete=False)
+    return found
+
+
+def _slopes_around(f: PLMap) -> Floats:
+    """(k,) the steepest slope among the cells that share a vertex with each cell."""
+    cells, usable = f.domain.cells, f.locator.usable
+    at_vertices = np.zeros(len(f.values))
+    np.maximum.at(at_vertices, cells[usable], np.linalg.norm(f.gradients[usable], axis=(1, 2))[:, None])
+    return at_vertices[cells].max(axis=1)
+
+
+def _merged(found: Conflicts, *more: Array) -> Conflicts:
+    """`found` and `more`, keeping the pairs that are the worst of one of their cells."""
+    cells, positions, gaps = (np.concatenate(parts) for parts in zip(found[:3], more, strict=True))
+    kept = np.unique(worst_of_each(cells.ravel(), gaps.repeat(2)) // 2)
+    kept = kept[np.argsort(-gaps[kept], kind="stable")]
+    return Conflicts(cells[kept], positions[kept], gaps[kept])
