@@ -1,0 +1,31 @@
+"""The kernel of mutual information."""
+
+import numpy as np
+
+from simplexnet._base.checks import Array, Floats
+from simplexnet._base.jit import kernel
+
+
+@kernel
+def mutual_information(codes: Array, bins: int, x_log_x: Floats, out: Floats, start: int, stop: int) -> None:
+    """Fill rows `start:stop` of `out` up to the diagonal, and their mirror image.
+
+    `codes` is (columns, rows), with the code `bins` for a missing value. `x_log_x[k]` is k log k.
+    """
+    joint = np.zeros((bins + 1, bins + 1), np.int64)
+    for i in range(start, stop):
+        for j in range(i + 1):
+            joint.fill(0)
+            for row in range(codes.shape[1]):
+                joint[codes[i, row], codes[j, row]] += 1
+            count, total = 0, 0.0
+            for a in range(bins):
+                across = down = 0
+                for b in range(bins):
+                    total += x_log_x[joint[a, b]]
+                    across += joint[a, b]
+                    down += joint[b, a]
+                total -= x_log_x[across] + x_log_x[down]
+                count += across
+            information = (total + x_log_x[count]) / count if count >= 3 else 0.0
+            out[i, j] = out[j, i] = information if information > 1e-12 else 0.0
