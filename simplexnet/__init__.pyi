@@ -33,10 +33,10 @@ from .learn.estimators import HNNClassifier as HNNClassifier
 from .learn.estimators import HNNRegressor as HNNRegressor
 from .learn.forecaster import HNNForecaster as HNNForecaster
 from .maps.approximate import approximate as approximate
+from .maps.base import ErrorBound as ErrorBound
 from .maps.chain import Chain as Chain
 from .maps.deformation import deformation as deformation
 from .maps.fit import fit as fit
-from .maps.plmap import ErrorBound as ErrorBound
 from .maps.plmap import PLMap as PLMap
 from .maps.simplicial import SimplicialMap as SimplicialMap
 from .nets.compile import compile as compile

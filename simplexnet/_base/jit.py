@@ -70,13 +70,13 @@ def _fingerprint(name: str) -> str:
     return hashlib.sha256(source + "".join(map(_fingerprint, sorted(callees))).encode()).hexdigest()
 
 
-@intrinsic
+@intrinsic(prefer_literal=True)
 def scratch(typing_context: Any, dtype: Any, sizes: Any) -> tuple[Any, Kernel]:
     """`scratch(np.float64, (rows, columns))`: an uninitialised array on the calling function's stack.
 
-    Each axis is a `Size`. The array must not be returned.
+    Each axis is a `Size`; a constant integer in place of the tuple gives a vector. It must not be returned.
     """
-    shape = [len(axis) for axis in sizes]
+    shape = [sizes.literal_value] if isinstance(sizes, types.IntegerLiteral) else list(map(len, sizes))
     array_type = types.Array(dtype.instance_type, len(shape), "C")
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
