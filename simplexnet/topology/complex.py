@@ -200,9 +200,7 @@ class Complex:
             self.cell_data | _fields(cell_data, len(self.cells), "cell"),
         )
 
-    def _changed(
-        self, points: Floats | None, point_data: dict[str, Array], cell_data: dict[str, Array]
-    ) -> Complex:
+    def _changed(self, points: Floats | None, point_data: dict[str, Array], cell_data: dict[str, Array]) -> Complex:
         return Complex.trusted(
             self.cells,
             points,

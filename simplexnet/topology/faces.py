@@ -49,15 +49,14 @@ def enumerate_faces(blocks: Sequence[Ints], dim: int) -> Faces:
     edges = [0, *itertools.accumulate(map(math.prod, shapes))]
     if edges[-1] > MAX_FACES:
         raise LimitError(
-            f"the cells have {edges[-1]:,} faces of dimension {dim} between them, "
-            f"over the limit of {MAX_FACES:,}"
+            f"the cells have {edges[-1]:,} faces of dimension {dim} between them, over the limit of {MAX_FACES:,}"
         )
     if edges[-1] == 0:
         return Faces(np.empty((0, dim + 1), np.int64), tuple(np.empty(shape, np.int64) for shape in shapes))
     # Read-only views give the kernels one argument type, and so one compilation.
     blocks = [frozen(np.ascontiguousarray(block, np.int64).view()) for block in blocks]
     n = max(int(block.max(initial=0)) for block in blocks) + 1
-    if n > 16 * edges[-1]:  # A table with a row for each index would be mostly empty.
+    if n > 16 * sum(block.size for block in blocks):  # A table with a row for each index would be mostly empty.
         used = np.unique(np.concatenate([block.ravel() for block in blocks]))
         found = enumerate_faces([np.searchsorted(used, block) for block in blocks], dim)
         return Faces(used[found.simplices], found.of_blocks)

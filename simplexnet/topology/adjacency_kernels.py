@@ -1,0 +1,71 @@
+"""Kernels that follow incidences. A slot is a place in a flattened (simplices, corners) array of facets."""
+
+from simplexnet._base.checks import Array, Ints
+from simplexnet._base.jit import hot_kernel, inline
+
+
+@inline
+def _root(parents: Ints, node: int) -> int:
+    while parents[node] != node:
+        parents[node] = parents[parents[node]]
+        node = parents[node]
+    return node
+
+
+@hot_kernel
+def join(rows: Ints, parents: Ints) -> None:
+    """Union-find: join the nodes of each row. Then `parents` gives the smallest node joined to each."""
+    for row in range(len(rows)):
+        root = _root(parents, rows[row, 0])
+        for i in range(1, rows.shape[1]):
+            other = _root(parents, rows[row, i])
+            parents[max(root, other)] = min(root, other)
+            root = min(root, other)
+    for node in range(len(parents)):
+        parents[node] = parents[parents[node]]
+
+
+@hot_kernel
+def tally(facets: Ints, uses: Ints) -> None:
+    """Fill `uses` (facets, 2), which starts as zeros: each facet's number of slots, and their XOR.
+
+    That finds a facet's one simplex, or the other of its two, with no list of cofaces.
+    """
+    corners = facets.shape[1]
+    for simplex in range(len(facets)):
+        for i in range(corners):
+            uses[facets[simplex, i], 0] += 1
+            uses[facets[simplex, i], 1] ^= simplex * corners + i
+
+
+@hot_kernel
+def collapse(facets: Ints, uses: Ints, holes: Ints, queue: Ints, alive: Array, facet_alive: Array) -> None:
+    """Remove the simplices `holes`, then each simplex together with a facet that no other has.
+
+    The queue is first in, first out: an even front seldom strands a part that could have gone.
+    """
+    corners = facets.shape[1]
+    head = tail = 0
+    for facet in range(len(uses)):
+        if uses[facet, 0] == 1:
+            queue[tail] = facet
+            tail += 1
+    opened = 0
+    while opened < len(holes) or head < tail:
+        if opened < len(holes):
+            simplex = holes[opened]
+            opened += 1
+        else:
+            free = queue[head]
+            head += 1
+            if uses[free, 0] != 1:
+                continue
+            simplex = uses[free, 1] // corners
+            facet_alive[free] = False
+        alive[simplex] = False
+        for i in range(corners):
+            facet = facets[simplex, i]
+            uses[facet, 0] -= 1
+            uses[facet, 1] ^= simplex * corners + i
+            queue[tail] = facet
+            tail += uses[facet, 0] == 1

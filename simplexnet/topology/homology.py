@@ -1,0 +1,141 @@
+"""Betti numbers and persistence. gudhi does the algebra, on as little of the complex as will do."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simplexnet._base.checks import Floats, Ints, finite_rows, frozen, whole
+from simplexnet._base.errors import InputError
+from simplexnet.topology.adjacency import facet_uses, roots, sheets
+from simplexnet.topology.adjacency_kernels import collapse
+from simplexnet.topology.complex import Complex
+from simplexnet.topology.faces import enumerate_faces
+from simplexnet.topology.hasse import level_below
+
+LARGEST_FIELD = 46337  # gudhi's limit
+
+
+def euler_characteristic(K: Complex) -> int:
+    """Vertices, minus edges, plus triangles, and so on. Vertices that no simplex uses do not count."""
+    return sum((-1) ** dim * count for dim, count in enumerate(K.f_vector))
+
+
+def betti_numbers(K: Complex, field: int = 2) -> list[int]:
+    """The ranks of the homology groups: components, tunnels, cavities, and so on.
+
+    Parameters
+    ----------
+    K
+        Any complex. Vertices that no simplex uses do not count.
+    field
+        The prime p of the coefficients Z/p. It matters only for spaces with torsion, such as the
+        projective plane.
+
+    Returns
+    -------
+    list
+        `K.dim + 1` integers.
+    """
+    _check_field(field)
+    betti = [0] * (K.dim + 1)
+    simplices = K.simplices(K.dim)
+    stuck: list[Ints] = []
+    for dim in range(K.dim, 1, -1):
+        below, facets = level_below(K, simplices)
+        facets = frozen(facets)
+        alive, below_alive = np.ones(len(simplices), bool), np.ones(len(below), bool)
+        uses, queue = facet_uses(facets, len(below)), np.empty(len(below) + 1, np.int64)
+        collapse(facets, uses, np.empty(0, np.int64), queue, alive, below_alive)
+        if not stuck and len(left := np.flatnonzero(alive)):
+            cycles, twisted = _punctures(facets[left], field)
+            betti[dim] += len(cycles)
+            betti[dim - 1] -= len(twisted)
+            collapse(facets, uses, left[np.append(cycles, twisted)], queue, alive, below_alive)
+        if alive.any():
+            stuck.append(simplices[alive])
+        simplices = below[below_alive]
+    rest = [*stuck, simplices, *(block for block in K.lower if block.shape[1] == 1)]
+    vertices = enumerate_faces(rest, 0)
+    count = len(vertices.simplices)
+    if stuck:
+        tree = _simplex_tree(vertices.of_blocks)
+        tree.compute_persistence(field, persistence_dim_max=True)
+        ranks = tree.betti_numbers()
+    else:
+        pieces = int((roots(count, vertices.of_blocks) == np.arange(count)).sum())
+        ranks = [pieces, len(simplices) - count + pieces][: K.dim + 1]
+    for dim, rank in enumerate(ranks):
+        betti[dim] += rank
+    return betti
+
+
+def _punctures(facets: Ints, field: int) -> tuple[Ints, Ints]:
+    """One simplex from each sheet whose puncture has a known effect, so that collapsing can go on.
+
+    A cycle is constant on an oriented sheet. If the sheet is itself a cycle, a hole in it ends one class
+    of its dimension. If it is twisted it is in no cycle, and a hole starts a class one dimension lower.
+    """
+    signs = (-1) ** np.arange(facets.shape[1])
+    found = sheets(facets, signs)
+    twisted = found.twisted & (field != 2)
+    # Sum each sheet's boundary. Only facets with more than two cofaces can be in it.
+    row, column = np.nonzero((np.bincount(facets.ravel()) > 2)[facets])
+    places, place = np.unique(facets[row, column] * len(facets) + found.first[row], return_inverse=True)
+    boundary = np.bincount(place, np.where(found.reversed[row], -1, 1) * signs[column]) % field
+    leads = found.first == np.arange(len(facets))
+    cycles = leads & ~twisted
+    cycles[places[boundary != 0] % len(facets)] = False
+    return np.flatnonzero(cycles), np.flatnonzero(leads & twisted)
+
+
+def persistence(K: Complex, values: ArrayLike | str, field: int = 2) -> list[Floats]:
+    """The persistence diagrams of the sublevel sets of a function on the vertices.
+
+    Parameters
+    ----------
+    K
+        Any complex. A simplex appears at the largest value of its vertices.
+    values
+        (n,) one number a vertex, or the name of such a field in `K.point_data`.
+    field
+        The prime p of the coefficients Z/p.
+
+    Returns
+    -------
+    list
+        For each dimension up to `K.dim`, a (classes, 2) array of births and deaths, longest-lived first.
+        A class that never dies has death `inf`, and one that dies at birth is left out.
+    """
+    _check_field(field)
+    if isinstance(values, str):
+        if values not in K.point_data:
+            raise InputError(f"there is no point field {values!r}; there are: {list(K.point_data)}")
+        values = K.point_data[values]
+    heights = finite_rows(values, "values")
+    if heights.shape != (K.n_vertices, 1):
+        raise InputError(f"values must be one number a vertex ({K.n_vertices}), not shape {heights.shape}")
+    tree = _simplex_tree(K.blocks, heights.min(initial=0))
+    used = K.simplices(0)
+    for vertex, height in zip(used.tolist(), heights[used[:, 0], 0].tolist(), strict=True):
+        tree.assign_filtration(vertex, height)
+    tree.make_filtration_non_decreasing()
+    tree.compute_persistence(field, persistence_dim_max=True)
+    diagrams = [tree.persistence_intervals_in_dimension(dim).reshape(-1, 2) for dim in range(K.dim + 1)]
+    return [pairs[np.lexsort((pairs[:, 0], pairs[:, 0] - pairs[:, 1]))] for pairs in diagrams]
+
+
+def _simplex_tree(blocks: Sequence[Ints], start: float = 0.0) -> Any:
+    import gudhi
+
+    tree = gudhi.SimplexTree()
+    for block in filter(len, blocks):
+        tree.insert_batch(block.T, np.full(len(block), start))
+    return tree
+
+
+def _check_field(field: int) -> None:
+    if whole(field, "field", 2) > LARGEST_FIELD or any(field % p == 0 for p in range(2, math.isqrt(field) + 1)):
+        raise InputError(f"field must be a prime up to {LARGEST_FIELD}, not {field}")

@@ -1,0 +1,84 @@
+import math
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import simplexnet as sn
+from simplexnet.topology.measures import signed_measures
+
+SQUARE = [[0, 0], [1, 0], [1, 1], [0, 1]]
+
+
+def test_cells_keep_their_order_and_sizes_may_mix():
+    K = sn.Complex([(4, 5), (2, 1, 0), (7,), (0, 2, 3)])
+    assert K.cells.tolist() == [[2, 1, 0], [0, 2, 3]]
+    assert [block.tolist() for block in K.lower] == [[[4, 5]], [[7]]]
+    assert (K.dim, K.n_vertices, K.f_vector, K.is_abstract) == (2, 8, (7, 6, 2), True)
+
+
+def test_a_complex_is_an_immutable_copy():
+    cells, points = np.array([[0, 1, 2]]), np.array(SQUARE, float)
+    K = sn.Complex(cells, points)
+    cells[0, 0], points[1] = 3, 9
+    assert K.measures.tolist() == [0.5]
+    for array in K.cells, K.points, K.measures, K.simplices(1):
+        assert not array.flags.writeable
+    with pytest.raises(AttributeError, match="immutable"):
+        K.cells = cells
+
+
+def test_changes_and_pickles_keep_the_rest():
+    K = sn.Complex([(0, 1, 2), (2, 3)], SQUARE, {"t": [1, 2, 3, 4]}).with_data(cell_data={"id": [7]})
+    L = pickle.loads(pickle.dumps(K.with_points(2 * K.points)))
+    assert (L.f_vector, L.measures.tolist()) == ((4, 4, 1), [2])
+    assert (L.point_data["t"].tolist(), L.cell_data["id"].tolist()) == ([1, 2, 3, 4], [7])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (([[0, 1, 4]], SQUARE), "outside 0 to 3"),
+        (([[0, -1, 2]],), "outside"),
+        (([[0, 1, 1]],), "repeats a vertex"),
+        (([[0, 1.5]],), "integer"),
+        (([0, 1, 2],), "rows of vertex indices"),
+        (([],), "rows of vertex indices"),
+        (([[0, 1, 2, 3]], SQUARE), "do not fit"),
+        (([[0, 1]], [[0], [np.nan]]), "finite"),
+        (([[0, 1]], SQUARE, {"t": [1]}), "one row a vertex"),
+    ],
+)
+def test_bad_input_is_named(arguments, message):
+    with pytest.raises(sn.InputError, match=message):
+        sn.Complex(*arguments)
+
+
+def test_an_abstract_complex_has_no_measures():
+    with pytest.raises(sn.InputError, match="abstract"):
+        _ = sn.Complex([[0, 1]]).measures
+
+
+@pytest.mark.parametrize(("dim", "space"), [(0, 2), (1, 1), (1, 3), (2, 2), (2, 3), (3, 3), (3, 7), (5, 5)])
+def test_measures_match_determinants(dim, space):
+    corners = np.random.default_rng(dim).normal(size=(50, dim + 1, space))
+    K = sn.Complex(np.arange(50 * (dim + 1)).reshape(50, -1), corners.reshape(-1, space))
+    edges = corners[:, 1:] - corners[:, :1]
+    assert K.measures * math.factorial(dim) == pytest.approx(np.linalg.det(edges @ edges.mT) ** 0.5)
+    if dim == space:
+        assert np.array_equal(np.sign(signed_measures(K.points, K.cells)), np.sign(np.linalg.det(edges)))
+
+
+@pytest.mark.parametrize("offset", [0, 5e6])
+def test_the_area_of_a_sliver(offset):
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(3, 3)))[0]
+    points = np.array([[0, 0, 0], [1, 0, 0], [0.3, 1e-8, 0]]) @ turn + offset
+    exact = np.array([[Fraction(x) for x in point] for point in points])
+    area = math.sqrt((np.cross(*(exact[1:] - exact[0])) ** 2).sum()) / 2
+    assert sn.Complex([[0, 1, 2]], points).measures[0] == pytest.approx(area, rel=1e-7, abs=0)
+
+
+def test_degenerate_cells_measure_exactly_zero():
+    points = [[0, 0, 0], [1, 2, 3], [3, 6, 9], [0, 0, 0]]
+    assert sn.Complex([[0, 1, 2], [1, 0, 3], [0, 3, 1]], points).measures.tolist() == [0, 0, 0]
