@@ -21,7 +21,7 @@ def level_below(K: Complex, simplices: Ints) -> tuple[Ints, Ints]:
     facet opposite each corner.
     """
     size = simplices.shape[1] - 1
-    found = enumerate_faces([simplices, *(block for block in K.lower if block.shape[1] == size)], size - 1)
+    found = enumerate_faces([simplices, *(block for block in K.blocks if block.shape[1] == size)], size - 1)
     return found.simplices, np.ascontiguousarray(found.of_blocks[0][:, ::-1])
 
 
