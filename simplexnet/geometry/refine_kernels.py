@@ -31,6 +31,7 @@ class Tables(NamedTuple):
     degree: Array  # (n,) int32: the number of corners at this vertex
     cells: Ints  # (k, d + 1)
     following: Array  # (k, d + 1) int32: the next corner at the same vertex, or END
+    depths: Array  # (k,) int32: how often the cell's first ancestor was halved to make it
     origin: Ints  # (k,) the cell that this was part of when the round began, or END if it is uncut
     path: Ints  # (k, 2) edges of rising rank, each of which waits for the next to be cut
 
@@ -124,6 +125,8 @@ def _cut(t: Tables, a: int, b: int, middle: int, n_cells: int, corners: Size) ->
                 t.cells[n_cells, i] = middle if vertex == b else vertex
                 t.cells[cell, i] = middle if vertex == a else vertex
             _link(t, n_cells, corners)
+            t.depths[cell] += 1
+            t.depths[n_cells] = t.depths[cell]
             if t.origin[cell] == END:
                 t.origin[cell] = cell
             t.origin[n_cells] = t.origin[cell]
@@ -140,8 +143,10 @@ def link_cells(t: Tables, n_cells: int, corners: Size) -> None:
 
 
 @hot_kernel
-def bisect_cells(t: Tables, marked: Ints, n_points: int, n_cells: int, corners: Size) -> tuple[int, int, int]:
-    """Cut each marked cell that is still uncut, until the tables are full.
+def bisect_cells(
+    t: Tables, marked: Ints, n_points: int, n_cells: int, room: int, corners: Size
+) -> tuple[int, int, int]:
+    """Cut each marked cell that is still uncut, while there is room for a vertex and for `room` cells.
 
     Returns how many of `marked` are done, and the new numbers of vertices and cells.
     """
@@ -154,7 +159,7 @@ def bisect_cells(t: Tables, marked: Ints, n_points: int, n_cells: int, corners: 
             a, b = t.path[depth, 0], t.path[depth, 1]
             if t.degree[b] < t.degree[a]:
                 a, b = b, a
-            if n_points == len(t.points) or n_cells + t.degree[a] > len(t.cells):
+            if n_points == len(t.points) or n_cells + t.degree[a] > room:
                 return done, n_points, n_cells
             higher = _higher_edge(t, a, b, corners)
             if higher[0] == END:

@@ -1,0 +1,156 @@
+"""Any continuous map as a piecewise-linear one, to a given error."""
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from simplexnet._base.checks import one_of, positive
+from simplexnet._base.errors import InputError
+from simplexnet.geometry.refine import Bisection
+from simplexnet.maps.formula import Formula
+from simplexnet.maps.function import Function
+from simplexnet.maps.gauge import Gauge
+from simplexnet.maps.plmap import OUTSIDE, PLMap
+from simplexnet.maps.proof import FormulaGauge
+from simplexnet.maps.refinement import Progress, Refinement
+from simplexnet.maps.regularity import RegularGauge
+from simplexnet.maps.sampled import SAMPLES, SampledGauge
+from simplexnet.topology.complex import Complex
+
+MAX_CELLS = 20_000_000
+_QUIET = 5.0  # seconds between lines of progress that nobody asked for
+
+
+def approximate(
+    g: str | Callable[[Any], Any],
+    K: Complex | None,
+    eps: float,
+    *,
+    target: Complex | None = None,
+    lipschitz: float | None = None,
+    curvature: float | None = None,
+    prove: bool = True,
+    samples: int = SAMPLES,
+    max_cells: int = MAX_CELLS,
+    outside: str = "raise",
+    progress: Progress | None = None,
+    **target_options: Any,
+) -> PLMap:
+    """Refine `K` where `g` needs it, and return the piecewise-linear map that is within `eps` of `g`.
+
+    Parameters
+    ----------
+    g
+        A formula such as `"x, y, 0.1*sin(6*x)"`, a function from (n, D) to (n, m) arrays, a torch module or
+        a `PLMap`. It is called in batches, and only on points of `K`.
+    K
+        The domain, of any dimension. For a `PLMap`, None asks for a cage around its own domain.
+    eps
+        The greatest error, as a Euclidean distance in output units.
+    target
+        A complex that `g` maps into. The result is then a `SimplicialMap` to a subdivision of it.
+    lipschitz
+        A bound on `|g(a) - g(b)| / |a - b|` within each cell of `K`. It makes the error proven.
+    curvature
+        A bound on the length of the second derivative of `g` along any line. It makes the error proven, from
+        far fewer samples.
+    prove
+        False settles for a sampled error of a formula.
+    samples
+        For a sampled error, the points spread over the domain, besides those that each cell gets.
+    max_cells
+        The budget of cells.
+    outside
+        What the map gives outside its domain; see `PLMap`.
+    progress
+        Called with a line of text after each round. By default a run shows its progress on standard error
+        once it has lasted a few seconds.
+    **target_options
+        With a target: `method`, `domain_homeomorphism` and `target_homeomorphism`; see
+        `simplicial_approximation`.
+
+    Returns
+    -------
+    PLMap
+        Its `error` holds the bound and how that is known: "proven", "exact" or "sampled".
+
+    Raises
+    ------
+    InputError
+        If `g` is undefined somewhere, returns the wrong shape or contradicts a given constant.
+    ToleranceError
+        If `g` jumps by more than `eps`, or the budget runs out. Its `best` is the map so far.
+    """
+    eps = positive(eps, "eps")
+    one_of(outside, OUTSIDE, "outside")
+    progress = _after_a_while() if progress is None else progress
+    if not callable(progress):
+        raise InputError(f"progress must be a function that takes a line of text, not {progress!r}")
+    if target is None and target_options:
+        raise InputError(f"without a target, approximate has no option {', '.join(target_options)}")
+    if target is None and isinstance(g, PLMap):
+        from simplexnet.maps.compress import compress
+
+        return compress(g, K, eps, max_cells=max_cells, progress=progress).replace(outside=outside)
+    if K is None:
+        raise InputError("K is needed, unless g is a PLMap and there is no target")
+    options: dict[str, Any] = {
+        "lipschitz": lipschitz,
+        "curvature": curvature,
+        "prove": prove,
+        "samples": samples,
+        "max_cells": max_cells,
+    }
+    if target is not None:
+        from simplexnet.maps.star import simplicial_approximation
+
+        return simplicial_approximation(
+            g, K, eps, target, outside=outside, progress=progress, **options, **target_options
+        )
+    refinement = Refinement(gauge_for(g, K, **options), outside)
+    refinement.run(eps, progress)
+    return refinement.result()
+
+
+def gauge_for(
+    g: str | Callable[[Any], Any],
+    K: Complex,
+    *,
+    lipschitz: float | None = None,
+    curvature: float | None = None,
+    prove: bool = True,
+    samples: int = SAMPLES,
+    max_cells: int = MAX_CELLS,
+) -> Gauge:
+    """The best way to know the error of `g`, on a mesh that starts as `K`. The options are `approximate`'s."""
+    if not isinstance(K, Complex):
+        raise InputError(f"K must be a Complex, such as box(lower, upper), not a {type(K).__name__}")
+    if not len(K.cells):
+        raise InputError("K has no cells")
+    mesh = Bisection(K, max_cells)
+    g = Formula(g, K.ambient_dim) if isinstance(g, str) else g
+    name = "the formula" if isinstance(g, Formula) else "g"
+    gauge: Gauge
+    if lipschitz is not None or curvature is not None:
+        gauge = RegularGauge(Function(g, name), mesh, lipschitz, curvature)
+    elif isinstance(g, Formula) and prove:
+        gauge = FormulaGauge(g, mesh)
+    else:
+        gauge = SampledGauge(Function(g, name), mesh, samples)
+    if isinstance(g, Formula):
+        gauge.notes["formula"] = g.text
+    return gauge
+
+
+def _after_a_while() -> Progress:
+    """Print to standard error, but no more often than every few seconds."""
+    last = time.monotonic()
+
+    def show(text: str) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _QUIET:
+            print(f"approximate: {text}", file=sys.stderr)
+            last = time.monotonic()
+
+    return show

@@ -1,0 +1,124 @@
+"""The error of a formula, proven cell by cell in interval arithmetic."""
+
+import copy
+from collections.abc import Iterator
+
+import numpy as np
+
+from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.errors import InputError
+from simplexnet._base.threads import run_blocks
+from simplexnet.geometry.refine import Bisection
+from simplexnet.maps import interval_kernels as op
+from simplexnet.maps import proof_kernels as kernels
+from simplexnet.maps.formula import Formula
+from simplexnet.maps.function import Function, place
+from simplexnet.maps.gauge import Batch, Gauge, Stuck
+
+_BUDGET = 1 << 15  # pieces of one cell, after which the cell itself is cut
+_WASTE = 512  # cells cut only because their bound stayed loose, after which the proof is given up
+_SURVEY = 1 << 16  # pieces spent at the start on the search for undefined places
+_TIGHT = 1.2  # the final bound aims at this multiple of the largest error that was found
+
+
+class FormulaGauge(Gauge):
+    """Proven errors of a formula."""
+
+    kind = "proven"
+
+    def __init__(self, formula: Formula, mesh: Bisection) -> None:
+        self.formula, self.mesh = formula, mesh
+        tape = copy.deepcopy(formula.tape)
+        derivatives = tape.derivatives(formula.outputs, formula.dim)
+        self._program = kernels.Program(*tape.arrays(), len(formula.tape.rows), np.array(formula.outputs), *derivatives)
+        self._deepest = kernels.HALVINGS * mesh.original.dim
+        self._wasted = 0
+        self.values = np.zeros((len(mesh.points), len(formula.outputs)))
+        budget = max(_SURVEY // len(mesh.cells), 8 * self._deepest)
+        self._bound_cells(mesh.cells, np.full(len(mesh.cells), np.inf), budget, wary=True)
+        super().__init__(Function(formula, "the formula"), mesh)
+
+    def bound(self, batch: Batch) -> Floats:
+        bounds, reached = self._bound_cells(batch.cells, batch.goals, _BUDGET).T
+        guesses = np.maximum(reached, np.nextafter(batch.goals, np.inf))
+        return np.where(bounds <= batch.goals, bounds, guesses)
+
+    def overall(self, errors: Floats) -> float:
+        """The bound on the whole map, once the loosest cells' checks are split further."""
+        rows = np.argsort(-errors)[:256]
+        goal = _TIGHT * self.batch(rows, errors[rows]).seen.max()
+        if not (errors > goal).any():
+            return super().overall(errors)
+        rows = np.flatnonzero(errors > goal)
+        work = self._work()
+        # A cell that cannot meet the goal raises it, so few are examined again in vain.
+        for part in np.split(rows[np.argsort(-errors[rows])], 4 ** np.arange(16)):
+            while len(part := part[errors[part] > goal]):
+                goals = np.full(len(part), goal)
+                fates, found = next(self._calls(work, self.mesh.cells[part], goals, _BUDGET, False))
+                done, part = part[: len(fates)], part[len(fates) :]
+                failed = fates != kernels.MET
+                if failed.any():
+                    goal = max(_TIGHT * goal, _TIGHT * found[:, 1].max(), errors[done[failed]].max() / 1024)
+                    part = np.concatenate([done[failed], part])
+        return min(goal, super().overall(errors))
+
+    def _bound_cells(self, cells: Ints, goals: Floats, budget: int, wary: bool = False) -> Floats:
+        """(c, 2) each cell's bound, infinite if it missed its goal, and an error that it reaches."""
+
+        def block(start: int, stop: int) -> list[Floats]:
+            work, results = self._work(), []
+            for fates, found in self._calls(work, cells[start:stop], goals[start:stop], budget, wary):
+                results.append(found)
+                if fates[-1] >= kernels.UNDEFINED:
+                    raise self._fault(work, fates[-1])
+                loose = int((fates == kernels.LOOSE).sum())
+                if wary and loose:  # The rest would cost as much, and the proof itself meets any pole.
+                    break
+                self._wasted += loose
+                if self._wasted > _WASTE:
+                    raise Stuck(
+                        f"the formula's bound stays loose near {place(work.box.mean(axis=1))}: write it with "
+                        "fewer terms that cancel, raise eps, or settle for a sampled error with prove=False"
+                    )
+            return results
+
+        return np.concatenate([found for results in run_blocks(block, len(cells), 2048) for found in results])
+
+    def _calls(
+        self, work: kernels.Work, cells: Ints, goals: Floats, budget: int, wary: bool
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """The kernel's fates and findings, one short call after another."""
+        while len(cells):
+            fates, found = np.empty(len(cells), np.int64), np.empty((len(cells), 2))
+            done = kernels.bound_cells(
+                self._program, work, self.mesh.points, self.values, cells, goals, budget, wary, fates, found
+            )
+            yield fates[:done], found[:done]
+            cells, goals = cells[done:], goals[done:]
+
+    def _work(self) -> kernels.Work:
+        stack, corners = self._deepest + 2, self.mesh.cells.shape[1]
+        m, dim = self._program.gradients.shape
+        return kernels.Work(
+            x=np.empty((stack, corners, dim)),
+            f=np.empty((stack, corners, m)),
+            error=np.empty((stack, corners, m)),
+            radius=np.empty((stack, corners, m)),
+            depths=np.empty(stack, np.int64),
+            frame=np.empty((dim, 2)),
+            sizes=np.empty(m),
+            box=np.empty((dim, 2)),
+            rows=np.empty((len(self._program.code), 2)),
+            net=np.empty((corners, corners, m)),
+        )
+
+    def _fault(self, work: kernels.Work, fate: int) -> InputError:
+        """The error for the place that the kernel stopped at."""
+        code, numbers, plain = self._program[:3]
+        row, where = op.run(code, numbers, plain, work.box, work.rows), place(work.box.mean(axis=1).round(12) + 0.0)
+        if fate == kernels.UNDEFINED:
+            what = {op.SQRT: "square root", op.LOG: "logarithm"}.get(code[row, 0], "fractional power")
+            return self.formula.blame(row, f"the {what} of a negative number is taken at {where}")
+        row = int(np.argmin(np.abs(work.rows[:plain]).max(axis=1) < 1e150))
+        return self.formula.blame(row, f"there is a pole or an overflow at {where}")
