@@ -77,8 +77,8 @@ class Locator:
         found.cell[outside], found.weights[outside] = -1, np.nan
         return found
 
-    def closest(self, x: ArrayLike) -> Location:
-        """The closest point of the complex to each of `x`, however far that is."""
+    def closest(self, x: ArrayLike, reach: float = np.inf) -> Location:
+        """The closest point of the complex to each of `x`. Beyond `reach` the cell is -1 and the rest NaN."""
         rows, shape = self.as_rows(x)
         found = Location(
             np.empty(len(rows), np.int64), np.empty((len(rows), self.complex.dim + 1)), np.empty(len(rows))
@@ -88,7 +88,7 @@ class Locator:
             for whole, piece in zip(found, part, strict=True):
                 whole[start:stop] = piece
 
-        if self.scan(rows, np.inf, keep):
+        if self.scan(rows, float(reach), keep):
             found.weights[found.cell < 0] = np.nan
         return Location(*(array.reshape(shape + array.shape[1:]) for array in found))
 

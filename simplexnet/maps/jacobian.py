@@ -7,26 +7,30 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simplexnet._base.checks import Floats
-from simplexnet.geometry.locator import Location
+from simplexnet.geometry.locator import Location, Locator
 
 if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap
 
 
+def weight_slopes(locator: Locator, found: Location) -> Floats:
+    """(N, d + 1, D) the gradients of the located weights; zero where the cell is -1."""
+    K, (cell, weights, distance) = locator.complex, found
+    slopes = locator.charts.gradients(cell.clip(0))
+    if (far := distance > locator.tolerance).any():
+        slopes[far] = _face_slopes(K.points[K.cells[cell[far]]], weights[far])
+    slopes[cell < 0] = 0
+    return slopes
+
+
 def jacobians(f: PLMap, x: Floats, found: Location) -> Floats:
     """(N, m, D) the derivative of `f` at `x`; NaN where the cell is -1."""
-    cell, weights, distance = found
-    missing = cell < 0
-    cell = np.where(missing, f.locator.usable.argmax(), cell)
-    weights = np.where(missing[:, None], 1 / weights.shape[1], weights)
-    vertices = f.domain.cells[cell]
-    corners = f.domain.points[vertices]
-    slopes = f.locator.charts.gradients(cell)  # (N, d + 1, D), of the weights
-    if (far := distance > f.tolerance).any():
-        slopes[far] = _face_slopes(corners[far], weights[far])
+    missing, slopes = found.cell < 0, weight_slopes(f.locator, found)
+    vertices = f.domain.cells[found.cell]
     changes = f.values[vertices] - f.values[vertices[:, :1]]
     result = changes.mT @ slopes
     if f.outside == "extend":
+        corners, weights = f.domain.points[vertices], np.where(missing[:, None], 0, found.weights)
         edges, frames = corners - corners[:, :1], f.frames[vertices]
         offsets = np.where(missing[:, None], 0, x - corners[:, 0] - (weights[:, None] @ edges)[:, 0])
         result += np.einsum("nimd,nd->nmi", frames, offsets) @ slopes

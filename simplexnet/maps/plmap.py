@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 from simplexnet._base.checks import Array, Floats, finite_rows, frozen, one_of
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet._base.jit import size
-from simplexnet.geometry.locator import Location, Locator
+from simplexnet._base.threads import run_blocks
+from simplexnet.geometry.locator import BLOCK, Location, Locator
 from simplexnet.geometry.search_kernels import interpolate
 from simplexnet.maps.base import EXACT, KINDS, ErrorBound, Map
 from simplexnet.maps.frames import vertex_frames
@@ -104,17 +105,17 @@ class PLMap(Map):
         """(..., m) the values at points of shape (..., D)."""
         rows, shape = self.locator.as_rows(x)
         out = np.empty((len(rows), self.values.shape[1]))
-        if self.fill(rows, out, self.reach) and self.outside == "raise":
+        if self.fill(rows, out, self.reach, self.values) and self.outside == "raise":
             raise self.outside_error(rows, np.isnan(out[:, 0]))
         return out.reshape(*shape, out.shape[1])
 
-    def fill(self, rows: Array, out: Floats, reach: float) -> int:
-        """Write the values at `rows` into `out`, with NaN beyond `reach`, and count those."""
+    def fill(self, rows: Array, out: Floats, reach: float, values: Floats) -> int:
+        """Interpolate the vertex `values` at `rows` into `out`, with NaN beyond `reach`, and count those."""
         K = self.domain
         frames = self.frames if self.outside == "extend" else None
 
         def write(start: int, stop: int, x: Floats, found: Location) -> None:
-            interpolate(K.cells, self.values, found.cell, found.weights, out[start:stop], self._corners)
+            interpolate(K.cells, values, found.cell, found.weights, out[start:stop], self._corners)
             if frames is not None:
                 add_offsets(K.points, K.cells, frames, x, *found, out[start:stop], size(K.ambient_dim))
 
@@ -133,19 +134,24 @@ class PLMap(Map):
 
     def locate(self, x: ArrayLike) -> Location:
         """Where the map takes its value for each point, by its rule for points outside."""
-        found = self.locator(x) if self.reach < np.inf else self.locator.closest(x)
+        found = self.locator.closest(x, self.reach)
         if self.outside == "raise" and (found.cell < 0).any():
             raise self.outside_error(self.locator.as_rows(x)[0], found.cell.ravel() < 0)
         return found
 
-    def at(self, location: Location) -> Floats:
-        """(..., m) the values at places in the domain; NaN where the cell is -1."""
-        cell = np.array(location.cell, dtype=np.int64).ravel()
-        weights = np.array(location.weights, dtype=np.float64, order="C").reshape(-1, len(self._corners))
+    def at(self, location: Location, values: Floats | None = None) -> Floats:
+        """(..., m) the map's values, or other vertex `values`, at places in the domain; NaN where the cell is -1."""
+        values = self.values if values is None else values
+        cell = np.require(location.cell, np.int64, "CW").ravel()
+        weights = np.require(location.weights, np.float64, "CW").reshape(-1, len(self._corners))
         if len(weights) != len(cell) or cell.max(initial=-1) >= len(self.domain.cells):
             raise InputError("this location is not in the map's domain")
-        out = np.empty((len(cell), self.values.shape[1]))
-        interpolate(self.domain.cells, self.values, cell, weights, out, self._corners)
+        if values.ndim != 2 or len(values) != len(self.values):
+            raise InputError(f"values must have shape ({len(self.values)}, m), not {values.shape}")
+        out, cells = np.empty((len(cell), values.shape[1])), self.domain.cells
+        run_blocks(
+            lambda a, b: interpolate(cells, values, cell[a:b], weights[a:b], out[a:b], self._corners), len(cell), BLOCK
+        )
         return out.reshape(*np.shape(location.cell), out.shape[1])
 
     def at_vertices(self) -> Floats:

@@ -1,0 +1,79 @@
+"""Turn a map into a torch module."""
+
+from typing import Any
+
+import torch
+
+from simplexnet._base.checks import one_of
+from simplexnet._base.errors import InputError
+from simplexnet.maps.chain import Chain
+from simplexnet.maps.plmap import PLMap
+from simplexnet.nets import float32
+from simplexnet.nets.network import ChainNetwork, MapNetwork
+from simplexnet.nets.routed import RoutedNetwork
+
+FORMS = ("routed", "two-layer", "relu")
+
+
+def compile(
+    f: PLMap | Chain,
+    form: str = "routed",
+    dtype: torch.dtype = torch.float64,
+    trainable: bool = False,
+    *,
+    values_input: bool = False,
+    reach: float | None = None,
+    origin: bool = False,
+    **limits: Any,
+) -> MapNetwork:
+    """The network that equals the map `f`, with no training.
+
+    Parameters
+    ----------
+    f
+        A map, or a chain of maps.
+    form
+        "routed" evaluates only the neurons near each point. "two-layer" is the paper's network, and "relu"
+        has nothing but affine layers and ReLU; both evaluate every cell for every point.
+    dtype
+        torch.float64, or torch.float32 for a mesh that it can resolve.
+    trainable
+        Make the vertex values a parameter. `net.to_map()` gives the trained map.
+    values_input
+        Export with the vertex values as a second input, so that one file plays every frame of an animation.
+    reach
+        For a map with outside="nearest" or "extend": how far from the domain the network has values.
+        By default a tenth of the domain's diagonal.
+    origin
+        Measure inputs and outputs from the origins in `net.metadata()`, so that float32 resolves a far mesh.
+    limits
+        The size limits of the two dense forms.
+    """
+    if not isinstance(f, PLMap | Chain):
+        raise InputError(f"compile takes a map, not {type(f).__name__}")
+    links = list(f.maps) if isinstance(f, Chain) else [f]
+    if one_of(form, FORMS, "form") == "routed":
+        if limits:
+            raise InputError(f"the routed form has no option {', '.join(limits)}")
+    elif trainable or values_input or reach is not None:
+        raise InputError('trainable, values_input and reach need form="routed"')
+    if reach is not None and all(link.outside in ("raise", "nan") for link in links):
+        raise InputError('reach applies to a map with outside="nearest" or "extend"')
+    if values_input and len(links) > 1:
+        raise InputError("a chain has no one set of vertex values to take as an input")
+    if origin:
+        links = float32.centred(links)
+
+    def network(link: PLMap) -> MapNetwork:
+        if form == "routed":
+            return RoutedNetwork(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
+        if form == "two-layer":
+            from simplexnet.nets.two_layer import TwoLayerNetwork
+
+            return TwoLayerNetwork(link, dtype, **limits)
+        from simplexnet.nets.relu import ReluNetwork
+
+        return ReluNetwork(link, dtype, **limits)
+
+    networks = [network(link) for link in links]
+    return ChainNetwork(Chain(links), networks) if len(links) > 1 else networks[0]

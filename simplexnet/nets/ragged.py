@@ -1,0 +1,35 @@
+"""Lists of unequal length, in tensor operators with no loop."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+
+def indices(mask: Tensor) -> Tensor:
+    """Where a flat mask holds."""
+    return mask.nonzero()[:, 0]
+
+
+def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
+    """For lists of these lengths laid end to end: each item's list, and its place in that list."""
+    ends = counts.cumsum(0)
+    total: Any = counts.sum()
+    if not torch.jit.is_tracing():  # TorchScript keeps a size dynamic only as a tensor, torch.export as an item.
+        total = total.item()
+        torch._check(total >= 0)
+    items = torch.arange(total + 1, device=counts.device)
+    owner = torch.zeros_like(items).scatter_add(0, ends, torch.ones_like(ends)).cumsum(0)[:-1]
+    return owner, items[:-1] - (ends - counts).index_select(0, owner)
+
+
+def lowest(score: Tensor, owner: Tensor, ceiling: Tensor) -> Tensor:
+    """For each item, the least of its owner's `ceiling` and its owner's scores."""
+    return ceiling.scatter_reduce(0, owner, score, "amin").index_select(0, owner)
+
+
+def winners(score: Tensor, owner: Tensor, ceiling: Tensor) -> Tensor:
+    """The first item with the lowest score of each owner, if that is within its `ceiling`. `owner` ascends."""
+    ties = indices(score <= lowest(score, owner, ceiling))
+    owner = owner.index_select(0, ties)
+    return ties.index_select(0, indices(owner != torch.cat([owner.new_full((1,), -1), owner])[:-1]))

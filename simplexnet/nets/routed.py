@@ -1,0 +1,135 @@
+"""The routed form: of all the neurons of the paper's first layer, only those near the point are evaluated."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd import forward_ad
+
+from simplexnet._base.checks import positive
+from simplexnet._base.errors import InputError
+from simplexnet.maps.plmap import PLMap
+from simplexnet.nets.native import Interpolate, Locate, as_float64
+from simplexnet.nets.network import Layer, MapNetwork, add_constant
+from simplexnet.nets.router import Router
+from simplexnet.nets.tracing import tracing
+
+DEFAULT_REACH = 0.1  # of the domain's diagonal
+
+
+class RoutedNetwork(MapNetwork):
+    """Route each point to its cell, compute its barycentric weights, and mix the values at the corners.
+
+    Attributes
+    ----------
+    values
+        (n, m) the vertex values: a parameter if the network is trainable.
+    reach
+        How far from the domain the network has values. Beyond that it gives NaN.
+    """
+
+    form = "routed"
+    values: Tensor
+    frames: Tensor
+
+    def __init__(
+        self,
+        f: PLMap,
+        dtype: torch.dtype = torch.float64,
+        *,
+        trainable: bool = False,
+        values_input: bool = False,
+        reach: float | None = None,
+    ) -> None:
+        super().__init__(f, dtype)
+        self.extends, self.values_input = f.outside == "extend", values_input
+        if self.extends and (trainable or values_input):
+            raise InputError(
+                'the frames of outside="extend" are fixed by the values, so those cannot vary; use "nearest"'
+            )
+        self.reach = f.tolerance
+        if f.reach > f.tolerance:
+            default = DEFAULT_REACH * float(np.linalg.norm(np.ptp(f.locator.bounds, axis=0)))
+            self.reach = max(default if reach is None else positive(reach, "reach"), f.tolerance)
+        self.router = Router(f.locator, self.reach, dtype)
+        values = torch.tensor(f.values, dtype=dtype)
+        if trainable:
+            self.values = nn.Parameter(values)
+        else:
+            self.register_buffer("values", values)
+        if self.extends:
+            add_constant(self, "frames", f.frames, dtype)
+
+    def rows(self, x: Tensor, values: Tensor | None = None) -> Tensor:
+        """(N, D) -> (N, m), with the network's own vertex values unless others are given."""
+        if values is None:
+            values = self.values
+        elif not tracing() and (values.dim() != 2 or len(values) != len(self.values)):
+            raise InputError(f"values must have shape ({len(self.values)}, m), not {tuple(values.shape)}")
+        values = values if values.dtype == x.dtype else values.to(x.dtype)
+        if tracing() or not x.is_cpu:
+            return self._mix(x, values, *self.router(x))
+        f, reach = self.map, max(self.reach, self.tolerance)
+        transformed = torch._C._are_functorch_transforms_active() or _has_tangent(x) or _has_tangent(values)
+        learns = torch.is_grad_enabled() and values.requires_grad
+        if transformed or (torch.is_grad_enabled() and x.requires_grad) or (learns and self.extends):
+            # The weights are linear near each point, so this is exact for derivatives of every order.
+            cell, weights, slopes = Locate.apply(x.detach(), f, reach)
+            step = torch.where(cell[:, None] >= 0, x - x.detach(), 0)
+            weights = weights + (slopes * step[:, None]).sum(dim=2)
+            return self._mix(x, values, cell.clamp(min=0), weights.unbind(1), cell >= 0)
+        if learns:
+            return Interpolate.apply(values, f, f.locator.closest(x.detach().numpy(), reach))
+        out = np.empty((len(x), values.shape[1]))
+        f.fill(x.detach().numpy(), out, reach, as_float64(values))
+        return torch.from_numpy(out).to(x.dtype)
+
+    def _mix(self, x: Tensor, values: Tensor, cell: Tensor, weights: Any, found: Tensor) -> Tensor:
+        vertices = self.router.cells.index_select(0, cell).T.unbind()
+
+        def change(table: Tensor) -> tuple[Tensor, Tensor]:
+            """A vertex table's row at corner 0, and how far the interpolated row is from that; (columns, N)."""
+            start, *others = (table.index_select(0, corner).T for corner in vertices)
+            first, *rest = [weight * (other - start) for weight, other in zip(weights[1:], others, strict=True)] or [0]
+            return start, sum(rest, first)
+
+        y = torch.add(*change(values))
+        if self.extends:
+            start, along = change(self.router.points)
+            offset = torch.where(found, x.T, start) - start - along
+            frame = torch.add(*change(self.frames.flatten(1)))
+            y = y + (frame.reshape(self.out_features, self.in_features, x.shape[0]) * offset).sum(dim=1)
+        return torch.where(found, y, torch.nan).T.contiguous()
+
+    def layers(self) -> list[Layer]:
+        K, router = self.map.domain, self.router
+        routing = sum(buffer.numel() for buffer in router.buffers()) - router.charts.numel()
+        mixing = self.values.numel() + (self.frames.numel() if self.extends else 0)
+        return [
+            Layer("routing", len(router.starts) - 1, routing),
+            Layer("barycentric", len(K.cells) * (K.dim + 1), router.charts.numel()),
+            Layer("output", self.out_features, mixing),
+        ]
+
+    def to_map(self) -> PLMap:
+        """The map with the network's present vertex values."""
+        f = self.map
+        if torch.equal(self.values.cpu(), torch.tensor(f.values, dtype=self.dtype)):
+            return f
+        origins = {name: note for name, note in f.notes.items() if name.endswith("_origin")}
+        values = self.values.detach().cpu().numpy()
+        return PLMap(f.domain, values, f.outside, tolerance=f.locator.given_tolerance, notes=origins)
+
+    def metadata(self) -> dict[str, Any]:
+        if (f := self.to_map()) is not self.map:  # Training voids the error bound and formula of the map it began as.
+            return RoutedNetwork(f, self.dtype, values_input=self.values_input, reach=self.reach).metadata()
+        beyond = {"outside": f.outside, "reach": self.reach} if self.router.wide else {}
+        return super().metadata() | beyond | ({"values_shape": list(f.values.shape)} if self.values_input else {})
+
+    def example_inputs(self) -> tuple[Tensor, ...]:
+        return super().example_inputs() + ((self.values.detach().flip(0),) if self.values_input else ())
+
+
+def _has_tangent(tensor: Tensor) -> bool:
+    return forward_ad.unpack_dual(tensor).tangent is not None
