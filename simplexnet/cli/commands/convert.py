@@ -1,0 +1,25 @@
+"""`simplexnet convert`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simplexnet.cli.output import Json, Output, report
+
+Lossy = Annotated[bool, typer.Option("--lossy", help="Accept a format that cannot hold every digit or field.")]
+
+
+def command(
+    mesh: Annotated[Path, typer.Argument(help="The mesh to read.")],
+    output: Output,
+    lossy: Lossy = False,
+    as_json: Json = False,
+) -> None:
+    """Write a mesh in another format, as a simplicial complex."""
+    from simplexnet.io.describe import counts
+    from simplexnet.io.meshes import load_with_remainder, save_mesh
+
+    K, left_out = load_with_remainder(mesh)
+    lost = save_mesh(K, output, lossy)
+    report({"output": output, **counts(K), "left_out": [*left_out, *lost]}, as_json)

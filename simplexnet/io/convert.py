@@ -1,0 +1,230 @@
+"""Complexes to and from gudhi, trimesh, meshio and networkx."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simplexnet._base.checks import Array, Floats, frozen, one_of, whole, within_limit
+from simplexnet._base.errors import InputError
+from simplexnet.io.assemble import as_stored, assemble
+from simplexnet.io.fields import COLOR, color_of
+from simplexnet.io.raw import in_sequence, raw_mesh
+from simplexnet.topology.complex import Complex
+from simplexnet.topology.hasse import hasse_diagram
+from simplexnet.topology.source import Block
+from simplexnet.topology.subcomplexes import maximal_simplices, part
+
+if TYPE_CHECKING:
+    import gudhi
+    import meshio
+    import networkx as nx
+    import trimesh
+
+FILTRATION, NAME, POSITION = "filtration", "name", "pos"
+
+
+class FilteredComplex(Complex):
+    """A complex that came from gudhi.
+
+    Attributes
+    ----------
+    filtration
+        For each dimension i, the (f_i,) value of each of `simplices(i)`.
+    """
+
+    filtration: tuple[Floats, ...]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return super().__getstate__(), self.filtration
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        super().__setstate__(state[0])
+        vars(self)["filtration"] = tuple(map(frozen, state[1]))
+
+    @classmethod
+    def of(cls, K: Complex, filtration: tuple[Floats, ...]) -> FilteredComplex:
+        """`K` with a value on every simplex."""
+        self = cls.__new__(cls)
+        self.__setstate__((Complex.__getstate__(K), filtration))
+        return self
+
+    def _changed(self, *parts: Any, **named: Any) -> Complex:
+        return self.of(super()._changed(*parts, **named), self.filtration)
+
+
+def from_gudhi(tree: gudhi.SimplexTree, points: ArrayLike | None = None) -> FilteredComplex:
+    """The complex of a SimplexTree, with its filtration values.
+
+    Parameters
+    ----------
+    tree
+        Its vertices keep their numbers.
+    points
+        (n, D) coordinates for them.
+
+    Returns
+    -------
+    FilteredComplex
+        `filtration[i]` has the value of each of `simplices(i)`. Those of the vertices and cells are also the
+        point and cell data "filtration".
+    """
+    listed = sorted(tree.get_simplices(), key=lambda item: (len(item[0]), item[0]))
+    if not listed:
+        raise InputError("the simplex tree is empty")
+    levels = [tuple(zip(*level, strict=True)) for _, level in itertools.groupby(listed, lambda item: len(item[0]))]
+    filtration = tuple(np.array(values, np.float64) for _, values in levels)
+    K = _without_faces(Complex([simplex for simplex, _ in listed], points))
+    at_vertices = np.full(K.n_vertices, np.nan)
+    at_vertices[np.ravel(levels[0][0])] = filtration[0]
+    K = K.with_data({FILTRATION: at_vertices}, {FILTRATION: filtration[-1]})
+    return FilteredComplex.of(K, filtration)
+
+
+def to_gudhi(K: Complex) -> gudhi.SimplexTree:
+    """A SimplexTree with every simplex of `K`, at the values that `from_gudhi` kept, or else at zero."""
+    import gudhi
+
+    tree = gudhi.SimplexTree()
+    if isinstance(K, FilteredComplex):
+        for dim, values in enumerate(K.filtration):
+            tree.insert_batch(K.simplices(dim).T, values.copy())
+    else:
+        for block in filter(len, K.blocks):
+            tree.insert_batch(block.T, np.zeros(len(block)))
+    return tree
+
+
+def from_trimesh(mesh: trimesh.Trimesh | trimesh.PointCloud, dim: int | None = None) -> Complex:
+    """The complex of a Trimesh or PointCloud, with its vertices as they are, its attributes and its colours.
+
+    `dim` is as for `load`.
+    """
+    if not hasattr(mesh, "vertices") or hasattr(mesh, "entities"):
+        raise InputError(f"this takes a Trimesh or PointCloud, not a {type(mesh).__name__}; a Scene has to_mesh()")
+    blocks = [Block("triangle", np.array(mesh.faces))] if hasattr(mesh, "faces") else []
+    fields = []
+    for where, rows in ("vertex", len(mesh.vertices)), ("face", len(getattr(mesh, "faces", ()))):
+        attributes = {name: np.array(f) for name, f in getattr(mesh, f"{where}_attributes", {}).items()}
+        if mesh.visual is not None and mesh.visual.kind == where:
+            attributes[COLOR] = np.array(getattr(mesh.visual, f"{where}_colors"))
+        fields.append({name: f for name, f in attributes.items() if f.shape[:1] == (rows,)})
+    return assemble(raw_mesh(np.array(mesh.vertices), in_sequence(blocks), *fields), dim)
+
+
+def to_trimesh(K: Complex) -> trimesh.Trimesh | trimesh.PointCloud:
+    """A Trimesh with the same vertices, triangles and fields, or for dimension 0 a PointCloud."""
+    import trimesh
+
+    if K.dim not in (0, 2) or K.lower:
+        raise InputError("trimesh holds triangles or points alone; for a volume, convert its boundary")
+    points, color = as_stored(K).points.copy(), color_of(K.point_data)
+    if K.dim == 0:
+        return trimesh.PointCloud(points, colors=color)
+    return trimesh.Trimesh(
+        points,
+        K.cells.copy(),
+        vertex_colors=color,
+        face_colors=color_of(K.cell_data) if color is None else None,
+        vertex_attributes={name: field.copy() for name, field in K.point_data.items()},
+        face_attributes={name: field.copy() for name, field in K.cell_data.items()},
+        process=False,
+    )
+
+
+def from_meshio(mesh: meshio.Mesh, dim: int | None = None) -> Complex:
+    """The complex of a meshio mesh, split as `load` splits a file. `dim` is as for `load`."""
+    from simplexnet.io.formats.library import raw_from_meshio
+
+    return assemble(raw_from_meshio(mesh), dim)
+
+
+def to_meshio(K: Complex) -> meshio.Mesh:
+    """A meshio mesh with three coordinates, and with the point and cell data."""
+    from simplexnet.io.formats.library import raw_to_meshio
+
+    return raw_to_meshio(as_stored(K))
+
+
+def from_networkx(graph: nx.Graph, max_dim: int | None = None, max_simplices: int = 10_000_000) -> Complex:
+    """The clique complex of a graph, in which each set of mutual neighbours is a simplex.
+
+    Parameters
+    ----------
+    graph
+        Nodes 0 to n - 1 keep their numbers. Any others are numbered in order, and named in the point data
+        "name". An attribute that every node has becomes point data, and "pos" becomes the points.
+        Directions and loops are ignored.
+    max_dim
+        Leave out simplices above this dimension; 1 gives the graph itself.
+    max_simplices
+        Refuse a graph with more cliques than this.
+    """
+    import networkx as nx
+
+    if not len(graph):
+        raise InputError("the graph is empty")
+    numbered = set(graph) == set(range(len(graph)))
+    nodes = list(range(len(graph)) if numbered else graph)
+    simple = nx.relabel_nodes(nx.Graph(graph.edges()), {node: i for i, node in enumerate(nodes)})
+    simple.add_nodes_from(range(len(nodes)))
+    if max_dim is None:
+        cliques = nx.find_cliques(simple)
+    else:
+        most = whole(max_dim, "max_dim") + 1
+        cliques = itertools.takewhile(lambda clique: len(clique) <= most, nx.enumerate_all_cliques(simple))
+    simplices = sorted(map(sorted, itertools.islice(cliques, max_simplices + 1)))
+    within_limit(len(simplices), max_simplices, "simplices or more", "max_simplices")
+    data = _node_fields([graph.nodes[node] for node in nodes])
+    if not numbered:
+        data[NAME] = np.array([str(node) for node in nodes])
+    fits = POSITION in data and data[POSITION].ndim == 2 and data[POSITION].shape[1] >= max(map(len, simplices)) - 1
+    return _without_faces(Complex(simplices, data.pop(POSITION) if fits else None, data))
+
+
+def _without_faces(K: Complex) -> Complex:
+    """The same complex, given by its maximal simplices alone."""
+    return part(K, maximal_simplices(K))
+
+
+def _node_fields(attributes: list[dict[Any, Any]]) -> dict[str, Array]:
+    """The attributes that every node has, in one shape."""
+    columns = {name: [own.get(name) for own in attributes] for name in attributes[0]}
+    fields = {str(name): np.array(column) for name, column in columns.items() if len(set(map(np.shape, column))) == 1}
+    return {name: field for name, field in fields.items() if field.dtype != object}
+
+
+def to_networkx(K: Complex, kind: str = "skeleton") -> nx.Graph:
+    """A complex as a graph.
+
+    Parameters
+    ----------
+    kind
+        "skeleton" gives the Graph of vertices and edges. Its nodes have the point data as attributes, and
+        the coordinates as "pos". They are vertex numbers, or the point data "name" if its values are distinct.
+        "hasse" gives the DiGraph of the Hasse diagram. Its nodes are tuples of vertices, with the attribute
+        "dim", and each points to the simplices of which it is a facet.
+    """
+    import networkx as nx
+
+    labels = K.point_data[NAME].tolist() if NAME in K.point_data and K.point_data[NAME].ndim == 1 else []
+    if not (named := len(set(labels)) == K.n_vertices):
+        labels = list(range(K.n_vertices))
+    levels = range(K.dim + 1 if one_of(kind, ("skeleton", "hasse"), "kind") == "hasse" else min(K.dim, 1) + 1)
+    simplices = [[tuple(labels[v] for v in row) for row in K.simplices(dim).tolist()] for dim in levels]
+    if kind == "hasse":
+        diagram = nx.DiGraph()
+        for dim, level in enumerate(simplices):
+            diagram.add_nodes_from(level, dim=dim)
+        for below, level, facets in zip(simplices, simplices[1:], hasse_diagram(K), strict=False):
+            diagram.add_edges_from((below[i], s) for s, row in zip(level, facets.tolist(), strict=True) for i in row)
+        return diagram
+    fields = K.point_data | ({} if K.is_abstract else {POSITION: K.points})
+    columns = {name: field.tolist() for name, field in fields.items() if not (named and name == NAME)}
+    graph = nx.Graph()
+    graph.add_nodes_from((labels[v], {name: c[v] for name, c in columns.items()}) for v in K.simplices(0)[:, 0])
+    graph.add_edges_from(simplices[1] if K.dim else [])
+    return graph

@@ -1,0 +1,170 @@
+"""Abaqus and CalculiX input files: flat, or as an assembly of placed parts."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.errors import InputError
+from simplexnet.maps.normals import unit
+from simplexnet.io.raw import RawMesh, in_sequence, in_space, join, merged, raw_mesh, renumber, sized
+from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
+from simplexnet.topology.source import Block
+
+_SYNTAX = syntax_of(spaces=b",", comment=b"*")
+_KEYWORD = re.compile(rb"\*(?:\*[^\r\n]*|((?:[^\r\n]*,[ \t]*\r?\n(?=[ \t]*[A-Za-z]))*[^\r\n]*))")
+_MAX_FILES = 1000
+
+# The families of elements, by the dimension of their cells. The group is the number of nodes.
+_FAMILIES = [
+    (3, re.compile(r"(?:[A-Z]*C3D|SC|CSS|COH3D|GK3D|F3D(?=[68])|CIN3D|CCL)(\d+)")),
+    (
+        2,
+        re.compile(r"(?:C?C?P[ES]G?|CG?AX|D?C?AX|[A-Z]*C2D|DCAX|ACAX|COH2D|COHAX|STRI|D?S|S?F?M3D|R3D|F3D|WARP2D)(\d)"),
+    ),
+    (1, re.compile(r"(?:T[23]D|R2D|RB[23]D|RAX|[A-Z]*C1D|CONN[23]D)(\d)")),
+]
+_BEAM = re.compile(r"(?:B|PIPE|ELBOW)[23](\d)|(?:SAX|DSAX|MAX|MGAX)(\d)")
+_NO_CELLS = re.compile(r"MASS|ROTARYI|SPRING|DASHPOT|DCOUP|GAP|HEATCAP|JOINT")
+_SHAPES = {
+    3: {4: "tetra", 10: "tetra", 5: "pyramid", 13: "pyramid", 6: "wedge", 15: "wedge"},
+    2: {3: "triangle", 6: "triangle"},
+    1: {},
+}
+_WRITTEN = {"line": "T3D2", "triangle": "S3", "quad": "S4", "triangle6": "STRI65", "quad8": "S8R"}
+_WRITTEN |= {kind: f"C3D{n}" for kind, n in [("tetra", 4), ("pyramid", 5), ("wedge", 6), ("hexahedron", 8)]}
+_WRITTEN |= {kind: f"C3D{kind[-2:]}" for kind in ("tetra10", "wedge15", "hexahedron20")}
+KINDS = tuple(_WRITTEN)
+
+
+class _Card(NamedTuple):
+    """A keyword, its parameters and its lines of data."""
+
+    keyword: str
+    parameters: dict[str, str]
+    text: Lines
+
+
+class _Part(NamedTuple):
+    tags: list[Ints]
+    points: list[Floats]
+    blocks: list[Block]
+
+    def placed(self, placement: Lines | None = None) -> RawMesh:
+        points = join(self.points)
+        if placement:
+            points = points + in_space(placement.columns(np.arange(1), 0, min(placement.sizes[0], 3)))
+            if len(placement) > 1:
+                points = _rotated(points, *np.split(placement.columns(np.arange(1, 2), 0, 7)[0], [3, 6]))
+        tags = join(self.tags)
+        blocks = [Block(kind, renumber(tags, nodes)) for kind, nodes in self.blocks]
+        return raw_mesh(points, in_sequence(blocks), left_out=["sets, sections and steps"])
+
+
+def read(path: Path) -> RawMesh:
+    """Nodes and elements, with each instance of a part where the assembly puts it."""
+    model = current = _Part([], [], [])
+    parts: dict[str, _Part] = {}
+    instances: list[tuple[_Part, Lines | None]] = []
+    for keyword, parameters, text in _cards(path, itertools.count()):
+        if keyword == "PART":
+            current = parts[parameters["NAME"].upper()] = _Part([], [], [])
+        elif keyword == "INSTANCE":
+            current = _Part(*(list(items) for items in parts[parameters["PART"].upper()]))  # type: ignore[arg-type]
+            instances.append((current, text))
+        elif keyword in ("ENDPART", "ENDINSTANCE"):
+            current = model
+        elif keyword == "NODE" and len(text):
+            current.tags.append(text.columns(np.arange(len(text)), 0, 1, whole=True))
+            current.points.append(_coordinates(text, parameters.get("SYSTEM", "R").upper()))
+        elif keyword == "ELEMENT" and not _NO_CELLS.match(name := parameters["TYPE"].upper()):
+            current.blocks.append(_elements(name, text))
+        elif keyword in ("NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY") or (keyword == "SYSTEM" and text):
+            raise InputError(f"it makes or moves nodes or elements with *{keyword}, which is not supported")
+    placed = [*(instances or [(part, None) for part in parts.values()]), (model, None)]
+    if current is not model or not any(part.blocks for part, _ in placed):
+        raise truncated("its elements do") if current.points else InputError("it has no *Node and *Element")
+    return merged([part.placed(placement) for part, placement in placed if part.points or part.blocks])
+
+
+def write(mesh: RawMesh, path: Path) -> None:
+    """Write a flat file. Planar cells are plane-stress elements, and cells on a surface are shells."""
+    planar = not mesh.points[:, 2].any()
+    with path.open("wb") as file:
+        file.write(b"*HEADING\nsimplexnet\n*NODE\n")
+        write_rows(file, "%d, %r, %r, %r\n", np.arange(1, len(mesh.points) + 1), mesh.points)
+        for (kind, nodes), rows in mesh.spans():
+            name = f"CPS{nodes.shape[1]}" if planar and _WRITTEN[kind][0] == "S" else _WRITTEN[kind]
+            file.write(f"*ELEMENT, TYPE={name}\n".encode())
+            entries = [",\n%d" if column == 15 else ", %d" for column in range(nodes.shape[1])]  # 16 a line
+            write_rows(file, "%d" + "".join(entries) + "\n", np.arange(rows.start, rows.stop) + 1, nodes + 1)
+
+
+def _included(path: Path, opened: Iterator[int]) -> bytes:
+    """A file's text, with that of the files it includes."""
+
+    def expand(match: re.Match[bytes]) -> bytes:
+        keyword, parameters = _parse(match[1] or b"")
+        if keyword not in ("INCLUDE", "NODE", "ELEMENT") or "INPUT" not in parameters:
+            return match[0]
+        return match[0] * (keyword != "INCLUDE") + b"\n" + _included(path.parent / parameters["INPUT"], opened)
+
+    if next(opened) > _MAX_FILES:
+        raise InputError(f"it includes itself, or more than {_MAX_FILES} files")
+    return _KEYWORD.sub(expand, contents(path))
+
+
+def _cards(path: Path, opened: Iterator[int]) -> Iterator[_Card]:
+    data = _included(path, opened)
+    keywords = [match for match in _KEYWORD.finditer(data) if match[1]]
+    for match, stop in zip(keywords, [*(k.start() for k in keywords[1:]), len(data)], strict=False):
+        yield _Card(*_parse(match[1]), Lines(data, _SYNTAX, match.end(), stop))
+
+
+def _parse(line: bytes) -> tuple[str, dict[str, str]]:
+    keyword, *rest = line.decode(errors="surrogateescape").split(",")
+    pairs = [item.partition("=") for item in rest]
+    return "".join(keyword.upper().split()), {key.strip().upper(): value.strip().strip('"') for key, _, value in pairs}
+
+
+def _coordinates(text: Lines, system: str) -> Floats:
+    """Coordinates that a line leaves off its end are zero."""
+    if system != "R" or (blank := re.compile(rb",[ \t]*,").search(text.data, text.starts[0], text.starts[-1])):
+        raise (
+            InputError("its nodes are not rectangular")
+            if system != "R"
+            else text.error(blank.start(), "has an empty coordinate; write 0")
+        )  # type: ignore[union-attr]
+    points = np.zeros((len(text), 3))
+    for count in (1, 2, 3):
+        lines = np.flatnonzero(np.minimum(text.sizes - 1, 3) == count)
+        points[lines, :count] = text.columns(lines, 1, 1 + count)
+    return points
+
+
+def _elements(name: str, text: Lines) -> Block:
+    if beam := _BEAM.match(name):  # A beam may end with a node that only orients it.
+        dim, width = 1, 3 if (beam[1] or beam[2]) == "2" else 2
+    else:
+        families = [(dim, int(match[1])) for dim, family in _FAMILIES if (match := family.match(name))]
+        if not families:
+            raise InputError(f"Abaqus's element type {name[:40]} is not supported")
+        dim, width = families[0]
+    if dim == 1:  # The middle node of three is stored in the middle.
+        return sized(
+            "line", text.columns(np.arange(len(text)), 1, 1 + width, whole=True)[:, [0, 2, 1] if width == 3 else [0, 1]]
+        )
+    if len(text.starts) % (1 + width):
+        raise truncated(f"its elements of type {name} do")
+    nodes = text.numbers_at(text.starts.reshape(-1, 1 + width)[:, 1:], whole=True)
+    return sized(_SHAPES[dim].get(width, "hexahedron" if dim == 3 else "quad"), nodes)
+
+
+def _rotated(points: Floats, a: Array, b: Array, degrees: Array) -> Floats:
+    """Points turned about the axis from `a` to `b`, by Rodrigues' formula."""
+    axis, angle, arms = unit((b - a)[None])[0], np.radians(degrees), points - a
+    return points + np.sin(angle) * np.cross(axis, arms) + (1 - np.cos(angle)) * np.cross(axis, np.cross(axis, arms))

@@ -1,0 +1,198 @@
+"""Gmsh MSH, versions 2 and 4, as text or binary."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from simplexnet._base.checks import Array, Ints
+from simplexnet._base.errors import InputError
+from simplexnet.io.raw import Fields, Placed, RawMesh, in_sequence, join, ragged, raw_mesh, renumber, sized
+from simplexnet.io.scan import Cursor, Lines, contents, ranges, record_starts, truncated
+from simplexnet.topology.source import Block
+
+# For each shape, the number of nodes of each of its element types.
+_NODES = {
+    "vertex": {15: 1},
+    "line": {1: 2, 8: 3, 26: 4, 27: 5, 28: 6, 62: 7, 63: 8, 64: 9, 65: 10, 66: 11},
+    "triangle": {2: 3, 9: 6, 20: 9, 21: 10, 22: 12, 23: 15, 24: 15, 25: 21, 42: 28, 43: 36, 44: 45, 45: 55, 46: 66},
+    "quad": {3: 4, 16: 8, 10: 9, 36: 16, 37: 25, 38: 36, 47: 49, 48: 64, 49: 81, 50: 100, 51: 121},
+    "tetra": {4: 4, 11: 10, 29: 20, 30: 35, 31: 56, 71: 84, 72: 120, 73: 165, 74: 220, 75: 286},
+    "hexahedron": {5: 8, 17: 20, 12: 27, 92: 64, 93: 125, 94: 216, 95: 343, 96: 512, 97: 729, 98: 1000},
+    "wedge": {6: 6, 18: 15, 13: 18, 90: 40, 91: 75, 106: 126, 107: 196, 108: 288, 109: 405, 110: 550},
+    "pyramid": {7: 5, 19: 13, 14: 14},
+}
+_TYPES = {code: (shape, nodes) for shape, codes in _NODES.items() for code, nodes in codes.items()}
+_HEXAHEDRON_EDGES = [8, 11, 13, 9, 16, 18, 19, 17, 10, 12, 14, 15]
+# Blocks hold higher-order nodes in meshio's order, which is VTK's.
+_ORDER = {
+    "tetra10": [*range(8), 9, 8],
+    "hexahedron20": [*range(8), *_HEXAHEDRON_EDGES],
+    "hexahedron27": [*range(8), *_HEXAHEDRON_EDGES, 22, 23, 21, 24, 20, 25, 26],
+    "wedge15": [*range(6), 6, 9, 7, 12, 14, 13, 8, 10, 11],
+    "pyramid13": [*range(5), 5, 8, 10, 6, 7, 9, 11, 12],
+}
+PHYSICAL, GEOMETRICAL = "gmsh:physical", "gmsh:geometrical"
+
+
+def read(path: Path) -> RawMesh:
+    """Elements with their physical and geometrical tags, and the last step of each view."""
+    return _Reader(contents(path)).read()
+
+
+class _Reader(Cursor):
+    version = 0.0
+    size = "i4"  # the type of a count
+
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self.physical: dict[tuple[int, int], int] = {}  # of each entity, by dimension and tag
+        self.views: list[tuple[str, str, Ints, Array]] = []
+
+    def read(self) -> RawMesh:
+        nodes = elements = None
+        left_out = set()
+        while section := self.line():
+            if not section.startswith("$") or not (self.version or section in ("$MeshFormat", "$Comments")):
+                raise InputError(f"it has {section[:40]!r} where a section of Gmsh's format 2 or 4 should start")
+            if section == "$MeshFormat":
+                self._format()
+            elif section == "$Entities":
+                self._entities()
+            elif section == "$Nodes":
+                nodes = self._nodes() if self.version >= 4 else self.table(int(self.line()), ("i4", 1), ("f8", 3))
+            elif section == "$Elements":
+                elements = self._elements() if self.version >= 4 else self._old_elements()
+            elif section in ("$NodeData", "$ElementData"):
+                self._view(section)
+            elif section in ("$ElementNodeData", "$PhysicalNames", "$Periodic"):
+                left_out.add(section)
+            self.at = self._end_of(section)
+            self.line()
+        if nodes is None or elements is None:
+            raise truncated("its $Nodes and $Elements")
+        (node_tags, points), (placed, tags) = nodes, elements
+        numbered = renumber(node_tags, join([block.nodes.ravel() for block, _ in placed]))
+        parts = np.split(numbered, np.cumsum([block.nodes.size for block, _ in placed])[:-1])
+        placed = [
+            (Block(b.kind, part.reshape(b.nodes.shape)), at) for (b, at), part in zip(placed, parts, strict=False)
+        ]
+        labels = {name: column for name, column in zip((PHYSICAL, GEOMETRICAL), tags[1:], strict=True) if column.any()}
+        point_data, cell_data = self._fields("$NodeData", node_tags), self._fields("$ElementData", tags[0])
+        return raw_mesh(points, placed, point_data, labels | cell_data, sorted(left_out))
+
+    def _end_of(self, section: str) -> int:
+        if (end := self.data.find(f"$End{section[1:]}".encode(), self.at)) < 0:
+            raise truncated(f"its {section[:40]} section does")
+        return end
+
+    def _format(self) -> None:
+        version, binary, size = self.line().split()[:3]
+        self.version = float(version)
+        if not 2 <= self.version < 5:
+            raise InputError(f"it has version {version} of Gmsh's format; versions 2 and 4 are supported")
+        self.size = f"i{int(size)}"
+        if binary == "1":
+            self.byte_order = "<" if self.data[self.at : self.at + 1] == b"\1" else ">"
+
+    def _entities(self) -> None:
+        for dim, count in enumerate(self.array(4, self.size)):
+            for _ in range(count):
+                tag = self.integer()
+                self.array(3 if dim == 0 and self.version > 4 else 6, "f8")
+                groups = self.array(self.integer(self.size), "i4")
+                self.physical[dim, tag] = int(groups[0]) if len(groups) else 0
+                if dim:
+                    self.array(self.integer(self.size), "i4")
+
+    def _entity_blocks(self) -> Iterator[tuple[int, int, int, int]]:
+        """Each block's dimension, entity, type (or whether its nodes are parametric) and length."""
+        for _ in range(self.array(4 if self.version > 4 else 2, self.size)[0]):
+            dim, tag, code = self.array(3, "i4").tolist()
+            yield (*((dim, tag) if self.version > 4 else (tag, dim)), code, self.integer(self.size))
+
+    def _nodes(self) -> list[Array]:
+        tags, points = [], []
+        for dim, _, parametric, count in self._entity_blocks():
+            coordinates = ("f8", 3 + dim * bool(parametric))
+            if self.version > 4:
+                labels, (values,) = self.array(count, self.size), self.table(count, coordinates)
+            else:
+                labels, values = self.table(count, ("i4", 1), coordinates)
+            tags.append(labels.ravel())
+            points.append(values[:, :3])
+        return [join(tags), join(points)]
+
+    def _elements(self) -> tuple[list[Placed], Sequence[Ints]]:
+        """The elements, and the tag, physical group and entity of each."""
+        blocks, tags, groups = [], [], []
+        for dim, entity, code, count in self._entity_blocks():
+            (rows,) = self.table(count, (self.size if self.version > 4 else "i4", 1 + _type(code)[1]))
+            blocks.append(_block(code, rows[:, 1:]))
+            tags.append(rows[:, 0])
+            groups.append((self.physical.get((dim, entity), 0), entity))
+        labels = np.array(groups, np.int64).reshape(-1, 2).T.repeat([len(t) for t in tags], axis=1)
+        return in_sequence(blocks), [join(tags), *labels]
+
+    def _old_elements(self) -> tuple[list[Placed], Sequence[Ints]]:
+        count = int(self.line())
+        end = self._end_of("$Elements")
+        widths = np.zeros(max(_TYPES) + 2, np.int64)
+        widths[list(_TYPES)] = [nodes for _, nodes in _TYPES.values()]
+        if self.byte_order:
+            # Runs of like elements, each under a header: type, length, number of tags.
+            values = self.array((end - self.at) // 4, "i4").astype(np.int64)
+            strides = 1 + values[2:] + widths.take(values[:-2], mode="clip")
+            heads = record_starts(np.append(3 + values[1:-1] * strides, [0, 0]))
+            if (values[heads + 1] < 0).any() or (strides[heads] < 2).any() or values[heads + 1].sum() != count:
+                raise truncated(f"its {count:,} elements do")
+            run = heads.repeat(values[heads + 1])
+            firsts = run + 3 + strides[run] * ranges(np.zeros_like(heads), values[heads + 1])
+            types, n_tags, tags_at = values[run], values[run + 2], firsts + 1
+        else:
+            text = Lines(self.data, start=self.at, stop=end)
+            if len(text) != count:
+                raise truncated(f"its {count:,} elements do")
+            text.require(np.arange(count), 4)
+            values, firsts = text.numbers_at(text.starts, whole=True), text.first
+            types, n_tags, tags_at = values[firsts + 1], values[firsts + 2], firsts + 3
+            text.require(np.arange(count), 3 + n_tags + widths.take(types, mode="clip"))
+        sizes = widths.take(types, mode="clip")
+        if not sizes.all():
+            _type(int(types[sizes.argmin()]))
+        labels = [np.where(n_tags > i, values.take(tags_at + i, mode="clip"), 0) for i in range(2)]
+        return ragged(values, sizes, _block, types, tags_at + n_tags), [values[firsts], *labels]
+
+    def _view(self, section: str) -> None:
+        strings, _, integers = (self._tag_lines() for _ in range(3))
+        tags, values = self.table(int(integers[2]), ("i4", 1), ("f8", int(integers[1])))
+        self.views.append((section, strings[0].strip('"') if strings else "view", tags[:, 0], values))
+
+    def _tag_lines(self) -> list[str]:
+        count = int(self.line())
+        lines = list(itertools.islice(iter(self.line, ""), count))
+        if len(lines) < count:
+            raise truncated("a view's tags do")
+        return lines
+
+    def _fields(self, section: str, tags: Ints) -> Fields:
+        """The views of one kind. A node or element that a view omits gets NaN."""
+        fields: Fields = {}
+        for kind, name, wanted, values in self.views:
+            if kind == section:
+                field = fields.setdefault(name, np.full((len(tags), values.shape[1]), np.nan))
+                in_order = np.array_equal(wanted, tags.ravel())  # Some writers repeat element tags.
+                field[slice(None) if in_order else renumber(tags, wanted, section[1:-4].lower())] = values
+        return fields
+
+
+def _type(code: int) -> tuple[str, int]:
+    if code not in _TYPES:
+        raise InputError(f"Gmsh's element type {code} is not supported")
+    return _TYPES[code]
+
+
+def _block(code: int, nodes: Ints) -> Block:
+    kind, nodes = sized(_type(code)[0], nodes)
+    return Block(kind, nodes[:, _ORDER[kind]] if kind in _ORDER else nodes)

@@ -1,0 +1,87 @@
+"""Medit and libMeshb: .mesh as text, .meshb as binary."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from simplexnet._base.checks import Array
+from simplexnet._base.errors import InputError
+from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh, sized
+from simplexnet.io.scan import Cursor, contents, truncated
+
+REFERENCE = "medit:ref"
+
+_ELEMENTS = {
+    "edges": ("line", 2),
+    "triangles": ("triangle", 3),
+    "quadrilaterals": ("quad", 4),
+    "tetrahedra": ("tetra", 4),
+    "prisms": ("wedge", 6),
+    "pentahedra": ("wedge", 6),
+    "pyramids": ("pyramid", 5),
+    "hexahedra": ("hexahedron", 8),
+    "hexaedra": ("hexahedron", 8),
+    "edgesp2": ("line", 3),
+    "trianglesp2": ("triangle", 6),
+    "quadrilateralsq2": ("quad", 9),
+    "tetrahedrap2": ("tetra", 10),
+    "hexahedraq2": ("hexahedron", 27),
+}
+_CODES = {3: "dimension", 4: "vertices", 5: "edges", 6: "triangles", 7: "quadrilaterals", 8: "tetrahedra"}
+_CODES |= {9: "prisms", 10: "hexahedra", 24: "trianglesp2", 25: "edgesp2", 27: "quadrilateralsq2"}
+_CODES |= {30: "tetrahedrap2", 33: "hexahedraq2", 49: "pyramids", 54: "end"}
+_NEXT_KEYWORD = re.compile(rb"#[^\r\n]*|(?<!\S)([A-Za-z]\w*)(?!\S)")
+
+
+def read(path: Path) -> RawMesh:
+    """Vertices and elements with their references. Text keeps all its digits, whatever its version."""
+    cursor = Cursor(contents(path))
+    cursor.byte_order = {b"\1\0\0\0": "<", b"\0\0\0\1": ">"}.get(cursor.data[:4], "")
+    version = cursor.array(2, "i4")[1] if cursor.byte_order else 2
+    whole, real = "i8" if version == 4 else "i4", "f4" if version == 1 else "f8"
+    dim, vertices, blocks, references, keyword = 3, None, [], [], ""
+    for keyword in _binary_keywords(cursor, version) if cursor.byte_order else _text_keywords(cursor):
+        if keyword == "dimension":
+            dim = cursor.integer()
+        elif keyword == "vertices":
+            vertices = cursor.table(cursor.integer(whole), (real, dim), (whole, 1))
+        elif keyword in _ELEMENTS:
+            shape, width = _ELEMENTS[keyword]
+            (rows,) = cursor.table(cursor.integer(whole), (whole, width + 1))
+            blocks.append(sized(shape, rows[:, :width] - 1))
+            references.append(rows[:, width])
+        elif keyword == "end":
+            break
+        elif re.match(
+            r"(tetrahedra|hexahedra|prisms|pyramids|triangles|quadrilaterals)[pq]\d$|polygons|polyhedra", keyword
+        ):
+            raise InputError(f"its {keyword} are not supported")
+    if vertices is None:
+        raise InputError("it has no Vertices section, as Medit's format must")
+    if keyword != "end" and (not blocks or cursor.byte_order):
+        raise truncated("its End")
+    return raw_mesh(vertices[0], in_sequence(blocks), _references(vertices[1]), _references(join(references)))
+
+
+def _references(values: Array) -> dict[str, Array]:
+    return {REFERENCE: values} if np.any(values) else {}
+
+
+def _text_keywords(cursor: Cursor) -> Iterator[str]:
+    """Each keyword. The numbers under one that the caller does not read are passed over."""
+    while match := _NEXT_KEYWORD.search(cursor.data, cursor.at):
+        cursor.at = match.end()
+        if match[1]:
+            yield match[1].decode().lower()
+
+
+def _binary_keywords(cursor: Cursor, version: int) -> Iterator[str]:
+    while cursor.at < len(cursor.data):
+        keyword = _CODES.get(cursor.integer(), "")
+        following = 0 if keyword == "end" else cursor.integer("i8" if version >= 3 else "i4")
+        yield keyword
+        if not keyword and following < cursor.at:
+            return
+        cursor.at = max(cursor.at, following) if not keyword else cursor.at

@@ -1,0 +1,59 @@
+"""STL, as text or binary. Each triangle has three vertices of its own."""
+
+from pathlib import Path
+
+import numpy as np
+
+from simplexnet._base.checks import Array
+from simplexnet._base.errors import InputError
+from simplexnet.io.fields import narrowed
+from simplexnet.maps.normals import unit
+from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh
+from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
+from simplexnet.topology.source import Block
+
+_FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_HEADER = 84
+_SYNTAX = syntax_of(comment=b"")
+_TEXT = "facet normal %r %r %r\n outer loop\n" + "  vertex %r %r %r\n" * 3 + " endloop\nendfacet\n"
+
+
+def read(path: Path) -> RawMesh:
+    """The triangles of every solid, not yet welded."""
+    data = contents(path)
+    count = int.from_bytes(data[_HEADER - 4 : _HEADER], "little")
+    spare = len(data) - _HEADER - count * _FACET.itemsize
+    # Binary files may start with "solid" too, but text has no zero byte.
+    if spare != 0 and data[:1024].lstrip()[:5].lower() == b"solid" and b"\0" not in data[:1024]:
+        points = _read_text(data)
+    elif spare >= 0:
+        points = np.frombuffer(data, _FACET, count, _HEADER)["corners"].reshape(-1, 3)
+    else:
+        raise InputError(f"it is truncated or is not STL: {len(data):,} bytes cannot hold {count:,} triangles")
+    return raw_mesh(points, in_sequence([Block("triangle", np.arange(len(points)).reshape(-1, 3))]))
+
+
+def _read_text(data: bytes) -> Array:
+    text = Lines(data, _SYNTAX)
+    vertices, facets, ends = (text.opening_with(word) for word in (b"vertex", b"facet", b"endsolid"))
+    closed = len(ends) or len(ends := text.opening_with(b"end"))
+    if not closed or (len(facets) and facets[-1] > ends[-1]):
+        raise truncated("its 'endsolid'")
+    if len(vertices) != 3 * len(facets):
+        raise InputError(f"its {len(facets):,} facets have {len(vertices):,} vertices, not three each")
+    return text.columns(vertices, 1, 4)
+
+
+def write(mesh: RawMesh, path: Path) -> None:
+    """Write binary if float32 loses nothing, and otherwise text with every digit."""
+    corners = mesh.points[join([block.nodes for block in mesh.blocks])]
+    normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
+    with path.open("wb") as file:
+        if narrowed(corners, np.float32, np.float64).dtype == np.float32:
+            facets = np.zeros(len(corners), _FACET)
+            facets["normal"], facets["corners"] = normals, corners
+            file.writelines([b"simplexnet".ljust(_HEADER - 4), len(facets).to_bytes(4, "little"), facets.data])
+        else:
+            file.write(b"solid mesh\n")
+            write_rows(file, _TEXT, normals, corners.reshape(-1, 9))
+            file.write(b"endsolid mesh\n")

@@ -1,0 +1,279 @@
+"""Read numbers from the bytes of a mesh file, as text or binary, and write them as text."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.errors import InputError
+from simplexnet._base.threads import run_blocks
+from simplexnet.io import scan_kernels as kernels
+
+_BLOCK = 1 << 16
+_LINE = re.compile(rb"\s*([^\r\n]*)(?:\r\n|\n|\r)?")
+_WORD = re.compile(rb"(?:\s|#[^\r\n]*)*+(\S*)")
+
+
+def syntax_of(spaces: bytes = b"", comment: bytes = b"#", continuation: bytes = b"") -> Array:
+    """(256,) the class of each byte in a text format."""
+    classes = np.full(256, kernels.WORD, np.uint8)
+    classes[list(b" \t\f\v\x1a" + spaces)] = kernels.SPACE
+    classes[list(b"\r\n")] = kernels.NEWLINE
+    classes[list(comment)] = kernels.COMMENT
+    classes[list(continuation)] = kernels.CONTINUATION
+    return classes
+
+
+PLAIN = syntax_of()
+
+
+def contents(path: Path, text: bool = True) -> bytes:
+    """A file's bytes, without the byte-order mark that may open a text."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path.name} is not a regular file")
+    return path.read_bytes().removeprefix(codecs.BOM_UTF8 * text)
+
+
+def truncated(what: str) -> InputError:
+    """The error for a file that stops short."""
+    return InputError(f"it is truncated, or a count in it is wrong: it ends before {what}")
+
+
+def ranges(starts: Ints, sizes: Ints, step: int = 1) -> Ints:
+    """`start, start + step, ...` with `size` terms for each start, end to end."""
+    if len(sizes) and sizes.min() == sizes.max():
+        return outer_sum(starts, step * np.arange(sizes[0])).ravel()
+    return np.repeat(starts - step * (np.cumsum(sizes) - sizes), sizes) + step * np.arange(sizes.sum())
+
+
+def outer_sum(starts: Ints, offsets: Ints) -> Ints:
+    """(starts, offsets) every sum. NumPy is slow along a short last axis, so that case goes by columns."""
+    if len(offsets) > 8:
+        return starts[:, None] + offsets
+    sums = np.empty((len(starts), len(offsets)), np.int64)
+    for column, offset in zip(sums.T, offsets, strict=True):
+        np.add(starts, offset, out=column)
+    return sums
+
+
+def record_starts(lengths: Ints) -> Ints:
+    """Where each whole record starts, if a record at item i has `lengths[i]` items."""
+    starts = np.empty(len(lengths), np.int64)
+    return starts[: kernels.hop(lengths, starts)]
+
+
+def every_byte(buffer: Array, dtype: np.dtype) -> Array:
+    """A view of bytes whose item i is the number that starts at byte i."""
+    return np.ndarray(len(buffer) - dtype.itemsize + 1, dtype, buffer.data, strides=(1,))
+
+
+def write_rows(file: BinaryIO, template: str, *tables: Array) -> None:
+    """Write `template % row` for the rows of tables set side by side. `%r` keeps every digit."""
+    for start in range(0, len(tables[0]), _BLOCK):
+        rows = np.column_stack([table[start : start + _BLOCK].astype(object) for table in tables])
+        file.write((template * len(rows) % tuple(rows.ravel())).encode())
+
+
+class Text:
+    """Bytes in which numbers are read at given places."""
+
+    def __init__(self, data: bytes, syntax: Array = PLAIN) -> None:
+        self.data = data
+        self.bytes = np.frombuffer(data, np.uint8)
+        self.syntax = syntax
+
+    def error(self, at: int, problem: str) -> InputError:
+        """An error that names the line of byte `at`."""
+        return InputError(f"line {len(self.data[: at + 1].splitlines())} {problem}")
+
+    def word_at(self, at: int) -> str:
+        """The word that starts at byte `at`."""
+        ends = np.flatnonzero(self.syntax[self.bytes[at : at + 1024]] != kernels.WORD)
+        return self.data[at : at + (ends[0] if len(ends) else 1024)].decode(errors="replace")
+
+    def word_ends(self, starts: Ints) -> Ints:
+        """The byte after each of the words that start at the given bytes."""
+        ends = np.append(np.flatnonzero(self.syntax[self.bytes] != kernels.WORD), len(self.bytes))
+        return ends[np.searchsorted(ends, starts)]
+
+    def numbers_at(self, starts: Ints, whole: bool) -> Array:
+        """The int64 or float64 numbers that start at the given bytes, in the same shape."""
+        places = starts.ravel()
+        out = np.empty(len(places), np.int64 if whole else np.float64)
+        parse = kernels.parse_integers if whole else kernels.parse_floats
+        left = run_blocks(lambda a, b: parse(self.bytes, places[a:b], self.syntax, out[a:b]), len(out), _BLOCK)
+        if any(left):
+            for i in np.flatnonzero(out == kernels.NOT_AN_INTEGER if whole else np.isnan(out)):
+                out[i] = self._unusual_number(int(places[i]), whole)
+        return out.reshape(starts.shape)
+
+    def _unusual_number(self, at: int, whole: bool) -> float:
+        word = self.word_at(at)
+        try:
+            if not whole:
+                return float(word.lower().replace("d", "e"))
+            if word.lstrip("+-").isdigit() or float(word).is_integer():
+                return int(np.int64(int(word) if word.lstrip("+-").isdigit() else float(word)))
+        except (ValueError, OverflowError):
+            pass
+        hint = "; write decimals with a point, and spaces between numbers" if "," in word else ""
+        raise self.error(at, f"has {word[:40]!r} where a {'whole ' * whole}number belongs{hint}")
+
+
+class Lines(Text):
+    """Text cut into lines of words. Blank lines and comments are left out.
+
+    Attributes
+    ----------
+    starts
+        (words,) the byte at which each word starts.
+    first, sizes
+        (lines,) each line's first word, and its number of words.
+    """
+
+    def __init__(self, data: bytes, syntax: Array = PLAIN, start: int = 0, stop: int | None = None) -> None:
+        super().__init__(data, syntax)
+        span = self.bytes[:stop]
+        # A word and its separator take two bytes. Pages that are never reached cost nothing.
+        room = (len(span) - start) // 2 + 1
+        starts, opens = np.empty(room, np.int64), np.empty(room, bool)
+        found, _ = kernels.find_words(span, start, syntax, starts, opens)
+        self.starts = starts[:found]
+        self.first = np.flatnonzero(opens[:found])
+        self.sizes = np.diff(self.first, append=found)
+
+    def __len__(self) -> int:
+        return len(self.first)
+
+    def opening_with(self, keyword: bytes) -> Ints:
+        """The lines whose first word is `keyword`, in either case."""
+        lines, at = None, self.starts[self.first]
+        for offset, letter in enumerate(keyword):
+            same = np.flatnonzero(self.bytes.take(at + offset, mode="clip") | 32 == letter)
+            lines, at = same if lines is None else lines[same], at[same]
+        assert lines is not None
+        ended = self.syntax[self.bytes.take(at + len(keyword), mode="clip")] != kernels.WORD
+        return lines[ended | (at + len(keyword) == len(self.bytes))]
+
+    def require(self, lines: Ints, words: Ints | int) -> None:
+        """Refuse any of `lines` that has fewer than `words` words."""
+        if (short := self.sizes[lines] < words).any():
+            raise self.error(self.starts[self.first[lines[short.argmax()]]], "has too few values")
+
+    def columns(self, lines: Ints, start: int, stop: int, whole: bool = False) -> Array:
+        """(lines, stop - start) the numbers in some columns."""
+        self.require(lines, stop)
+        if not len(lines):
+            return np.empty((0, stop - start), np.int64 if whole else np.float64)
+        return self.numbers_at(self.starts[outer_sum(self.first[lines], np.arange(start, stop))], whole)
+
+    def lists(self, lines: Ints, skip: Ints | int, sizes: Ints, whole: bool = True) -> Array:
+        """The `sizes` numbers that follow the first `skip` words of each line, end to end."""
+        self.require(lines, np.where(sizes < 0, len(self.starts) + 1, skip + sizes))
+        return self.numbers_at(self.starts[ranges(self.first[lines] + skip, sizes)], whole)
+
+
+class Property(NamedTuple):
+    """One part of a record: a scalar, or a list that follows its own length."""
+
+    dtype: str
+    count_dtype: str | None = None
+
+
+class Column(NamedTuple):
+    """One property of every record."""
+
+    values: Array  # for a list, all the items end to end
+    sizes: Ints | None = None  # (records,) for a list
+
+
+class Cursor(Text):
+    """A place in a file that has lines of text, and between them arrays as text or binary."""
+
+    at = 0
+    byte_order = ""  # "<" or ">" while arrays are binary
+
+    def line(self) -> str:
+        """The next line that is not blank, or "" at the end."""
+        return self._match(_LINE).strip()
+
+    def word(self) -> str:
+        """The next word, or "" at the end."""
+        return self._match(_WORD)
+
+    def _match(self, pattern: re.Pattern[bytes]) -> str:
+        match = pattern.match(self.data, self.at)
+        assert match
+        self.at = match.end()
+        return match[1].decode(errors="replace")
+
+    def integer(self, dtype: DTypeLike = "i4") -> int:
+        """The next number."""
+        return int(self.array(1, dtype)[0])
+
+    def array(self, count: int, dtype: DTypeLike) -> Array:
+        """The next `count` numbers. Text keeps all its digits, whatever `dtype` says."""
+        return self.table(count, (dtype, 1))[0][:, 0]
+
+    def table(self, rows: int, *parts: tuple[DTypeLike, int]) -> list[Array]:
+        """The next rows, made of parts that each have a type and a width: one (rows, width) array a part."""
+        rows, widths = int(rows), [int(width) for _, width in parts]
+        if self.byte_order:
+            types = [np.dtype(dtype).newbyteorder(self.byte_order) for dtype, _ in parts]  # type: ignore[call-overload]
+            row = np.dtype([("", dtype, (width,)) for dtype, width in zip(types, widths, strict=True)])
+            self._expect(rows, row.itemsize)
+            records = np.frombuffer(self.data, row, rows, self.at)
+            self.at += records.nbytes
+            return [records[name] for name in row.names or ()]
+        starts = self._words(rows, sum(widths))
+        pieces = np.split(starts, np.cumsum(widths)[:-1], axis=1) if len(parts) > 1 else [starts]
+        return [self.numbers_at(at, np.dtype(p[0]).kind in "iu") for at, p in zip(pieces, parts, strict=True)]
+
+    def records(self, count: int, properties: Sequence[Property]) -> list[Column]:
+        """The next binary records, some of whose properties may be lists."""
+        if not any(part.count_dtype for part in properties):
+            return [Column(table[:, 0]) for table in self.table(count, *((p.dtype, 1) for p in properties))]
+        columns = []
+        for part, starts, sizes in zip(properties, *self.walk(count, properties), strict=True):
+            dtype = np.dtype(self.byte_order + part.dtype)
+            values = every_byte(self.bytes, dtype)[ranges(starts, sizes, dtype.itemsize)]
+            columns.append(Column(values, sizes if part.count_dtype else None))
+        return columns
+
+    def walk(self, count: int, properties: Sequence[Property]) -> tuple[Ints, Ints]:
+        """Pass the next binary records: (properties, count) the first byte and the number of items of each."""
+        layout = np.array([[np.dtype(t).itemsize if t else 0 for t in part[::-1]] for part in properties])
+        self._expect(count, len(properties))
+        starts, sizes = np.empty((2, len(properties), count), np.int64)
+        self.at = kernels.walk_records(self.bytes, self.at, layout, self.byte_order == ">", starts, sizes)
+        if self.at < 0:
+            raise truncated(f"its {count:,} records do")
+        return starts, sizes
+
+    def remaining_numbers(self) -> Floats:
+        """Every number from here to the end of a text."""
+        return self.numbers_at(Lines(self.data, self.syntax, self.at).starts, whole=False)
+
+    def _expect(self, rows: int, least_bytes: int) -> None:
+        """Check a count against the file's length, before any memory is spent on it."""
+        if rows < 0 or least_bytes < 0 or rows * max(least_bytes, 1) > len(self.data) - self.at:
+            raise truncated(f"its {rows:,} entries do")
+
+    def _words(self, rows: int, width: int) -> Ints:
+        self._expect(rows, width)
+        starts = np.empty(rows * width, np.int64)
+        found, self.at = kernels.find_words(self.bytes, self.at, self.syntax, starts, np.empty(len(starts), bool))
+        if found < len(starts):
+            raise truncated(f"its {rows:,} entries do")
+        return starts.reshape(rows, width)
+
+
+def text_numbers(text: str | None, whole: bool) -> Array:
+    """Every number in the text of an XML element."""
+    words = Lines((text or "").encode())
+    return words.numbers_at(words.starts, whole)
