@@ -1,0 +1,124 @@
+"""Choose a fit's resolution and smoothing by how well it predicts pairs that it has not seen."""
+
+import copy
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet.maps.cage import Cage, Pins
+from simplexnet.maps.least_squares import Problem, affine_trend, bending, lengths
+
+PARTS = 8  # A fold holds out one part of the points.
+WITNESSES = 400  # Folds are added until this many points have been held out, or all have.
+SMOOTHINGS = 1e-4 * 5.0 ** np.arange(15)
+WORTHWHILE = 0.99  # More cells or less smoothing must bring the held-out error below this share of the last.
+PATIENCE = 2  # rounds without a worthwhile gain
+EXPLORED = 2000  # Until the cage has this many vertices, or one a point, it may be too coarse to show any gain.
+VERTICES_A_POINT = 4
+
+
+class Validated(NamedTuple):
+    """What validation chose, and how well that did."""
+
+    cage: Cage
+    smoothing: float
+    misses: Floats  # (N,) the final fit's distance from each pair
+    held_out: Floats  # (held,) each held-out pair's distance from the fit that did not see it
+    history: list[list[float]]  # the cells and the held-out RMS error of each round
+
+
+class _Trial(NamedTuple):
+    rung: int  # of SMOOTHINGS
+    values: list[Floats]  # one solution a fold
+    held_out: Floats
+    error: float
+
+
+class _Round:
+    """The folds' problems on one cage."""
+
+    def __init__(self, cage: Cage, pins: Pins, targets: Floats, folds: list[Array]) -> None:
+        self.cage, self.targets, self.folds = copy.copy(cage), targets, folds
+        self.design = pins.matrix(cage.complex)
+        self.bending = bending(cage.complex, pins, self.design)
+        self.problems = [Problem(cage, self.design, self.bending, ~held) for held in folds]
+
+    def attempt(self, rung: int, starts: list[Floats]) -> _Trial:
+        values, misses = [], []
+        for problem, held, start in zip(self.problems, self.folds, starts, strict=True):
+            values.append(problem.solver(SMOOTHINGS[rung])(self.targets[~held], start))
+            misses.append(lengths((self.design @ values[-1])[held] - self.targets[held]))
+        held_out = np.concatenate(misses)
+        return _Trial(rung, values, held_out, math.sqrt(np.mean(held_out**2)))
+
+    def scan(self, starts: list[Floats]) -> _Trial:
+        """The best of a few smoothings from the whole range."""
+        trials = [self.attempt(rung, starts) for rung in range(0, len(SMOOTHINGS), 3)]
+        return min(trials, key=lambda trial: trial.error)
+
+    def climb(self, best: _Trial) -> _Trial:
+        """Smooth more while that is no worse; failing that, smooth less while that is clearly better."""
+        first = best.rung
+        for step, bar in ((1, 1.0), (-1, WORTHWHILE)):
+            while 0 <= best.rung + step < len(SMOOTHINGS):
+                trial = self.attempt(best.rung + step, best.values)
+                if not trial.error < bar * best.error:
+                    break
+                best = trial
+            if best.rung != first:
+                break
+        return best
+
+    def scores(self, trial: _Trial) -> Floats:
+        """(N,) the squared misses at the pairs that were fitted. Held-out pairs have no say in the cage."""
+        return sum(
+            (
+                lengths(self.design @ values - self.targets) ** 2 * ~held
+                for values, held in zip(trial.values, self.folds, strict=True)
+            ),
+            start=np.zeros(len(self.targets)),
+        )
+
+
+def validate(
+    cage: Cage, x: Floats, y: Floats, sites: Ints, refine: bool, seed: int, progress: Callable[[str], None]
+) -> Validated:
+    """Fit on ever finer cages while that predicts better, then fit all the pairs on the best.
+
+    `sites` numbers the distinct points. The repeats of a point are held out together, or they would vouch
+    for each other.
+    """
+    trend, pins, n_sites = affine_trend(x, y), Pins(cage.complex, x), int(sites.max()) + 1
+    targets = y - trend(x)
+    parts = np.random.default_rng(seed).permutation(n_sites)[sites] % PARTS
+    folds = [parts == part for part in range(min(PARTS, n_sites, math.ceil(WITNESSES * PARTS / n_sites)))]
+    most_cells = min(math.factorial(x.shape[1]) * (VERTICES_A_POINT * n_sites + 200), cage.max_cells // 2)
+    rounding = 64 * np.finfo(float).eps * np.abs(y).max()
+
+    current = _Round(cage, pins, targets, folds)
+    trial = current.climb(current.scan([cage.values] * len(folds)))
+    best, history, idle = (current, trial), [], 0
+    while True:
+        cells = len(cage.complex.cells)
+        history.append([cells, trial.error])
+        progress(f"{cells:,} cells: held-out error {trial.error:.3g}")
+        settled = idle >= PATIENCE and cage.complex.n_vertices >= min(EXPLORED, n_sites)
+        if not refine or settled or trial.error <= rounding or 1.2 * cells > most_cells:
+            break
+        # Equal steps, of about a doubling, that end at the most cells.
+        steps = max(1, round(math.log2(most_cells / cells)))
+        cage.values = np.hstack(trial.values)  # So the cage carries every fold's solution over.
+        if not cage.refine_worst(pins, current.scores(trial), round(cells * (most_cells / cells) ** (1 / steps))):
+            break
+        current = _Round(cage, pins, targets, folds)
+        trial = current.climb(current.attempt(trial.rung, np.hsplit(cage.values, len(folds))))
+        best, idle = ((current, trial), 0) if trial.error < WORTHWHILE * best[1].error else (best, idle + 1)
+
+    current, trial = best
+    cage, smoothing = current.cage, SMOOTHINGS[trial.rung]
+    departure = Problem(cage, current.design, current.bending).solver(smoothing)(targets, np.mean(trial.values, axis=0))
+    cage.values = trend(cage.complex.points) + departure
+    return Validated(cage, smoothing, lengths(current.design @ cage.values - y), trial.held_out, history)
