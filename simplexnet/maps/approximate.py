@@ -19,6 +19,7 @@ from simplexnet.maps.sampled import SAMPLES, SampledGauge
 from simplexnet.topology.complex import Complex
 
 MAX_CELLS = 20_000_000
+_TARGET_OPTIONS = ("method", "domain_homeomorphism", "target_homeomorphism")
 _QUIET = 5.0  # seconds between lines of progress that nobody asked for
 
 
@@ -32,7 +33,7 @@ def approximate(
     curvature: float | None = None,
     prove: bool = True,
     samples: int = SAMPLES,
-    max_cells: int = MAX_CELLS,
+    max_cells: int | None = None,
     outside: str = "raise",
     progress: Progress | None = None,
     **target_options: Any,
@@ -60,7 +61,7 @@ def approximate(
     samples
         For a sampled error, the points spread over the domain, besides those that each cell gets.
     max_cells
-        The budget of cells.
+        The budget of cells: by default 20 million, or a cage's own.
     outside
         What the map gives outside its domain; see `PLMap`.
     progress
@@ -87,21 +88,17 @@ def approximate(
     progress = _after_a_while() if progress is None else progress
     if not callable(progress):
         raise InputError(f"progress must be a function that takes a line of text, not {progress!r}")
-    if target is None and target_options:
-        raise InputError(f"without a target, approximate has no option {', '.join(target_options)}")
-    if target is None and isinstance(g, PLMap):
+    if wrong := sorted(set(target_options) - set(() if target is None else _TARGET_OPTIONS)):
+        raise InputError(f"approximate has no option {wrong[0]}" + " without a target" * (wrong[0] in _TARGET_OPTIONS))
+    budget = {} if max_cells is None else {"max_cells": max_cells}
+    if K is None:
+        if target is not None or not isinstance(g, PLMap):
+            raise InputError("K is needed, unless g is a PLMap and there is no target")
         from simplexnet.maps.compress import compress
 
-        return compress(g, K, eps, max_cells=max_cells, progress=progress).replace(outside=outside)
-    if K is None:
-        raise InputError("K is needed, unless g is a PLMap and there is no target")
-    options: dict[str, Any] = {
-        "lipschitz": lipschitz,
-        "curvature": curvature,
-        "prove": prove,
-        "samples": samples,
-        "max_cells": max_cells,
-    }
+        return compress(g, eps, outside=outside, progress=progress, **budget)
+    options: dict[str, Any] = {"lipschitz": lipschitz, "curvature": curvature, "prove": prove, "samples": samples}
+    options |= budget
     if target is not None:
         from simplexnet.maps.star import simplicial_approximation
 
@@ -132,7 +129,11 @@ def gauge_for(
     g = Formula(g, K.ambient_dim) if isinstance(g, str) else g
     name = "the formula" if isinstance(g, Formula) else "g"
     gauge: Gauge
-    if lipschitz is not None or curvature is not None:
+    if isinstance(g, PLMap):
+        from simplexnet.maps.compress import OverlayGauge
+
+        gauge = OverlayGauge(g, mesh)
+    elif lipschitz is not None or curvature is not None:
         gauge = RegularGauge(Function(g, name), mesh, lipschitz, curvature)
     elif isinstance(g, Formula) and prove:
         gauge = FormulaGauge(g, mesh)

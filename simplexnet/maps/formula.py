@@ -1,6 +1,7 @@
 """Formulas: text such as "x, y, 0.1*sin(6*x)", read against a whitelist and never run as Python."""
 
 import contextlib
+import copy
 import functools
 import math
 import re
@@ -45,10 +46,20 @@ class Formula:
     """
 
     def __init__(self, text: str, dim: int) -> None:
-        self.text, self.dim = text, dim
-        parser = _Parser(text, dim)
-        self.outputs = parser.formula()
-        self.tape, self._places = parser.tape, parser.places
+        self.text, self.dim, self.tape = text, dim, Tape()
+        self._places: dict[int, tuple[str, int]] = {}  # the text and the place in it, for rows of the tape
+        variables = [self.tape.add(op.VARIABLE, axis) for axis in range(dim)]
+        self.outputs = _Parser(text, self.tape, variables, self._places).formula()
+        self._stages = [text]
+
+    def after(self, inner: "Formula") -> "Formula":
+        """The composite, in which this formula's variables stand for the values of `inner`."""
+        both = copy.deepcopy(inner)
+        for text in self._stages:
+            both.outputs = _Parser(text, both.tape, both.outputs, both._places).formula()
+        both._stages += self._stages
+        both.text = f"{self.text} after {inner.text}"
+        return both
 
     def __repr__(self) -> str:
         return f"Formula({self.text!r})"
@@ -82,7 +93,7 @@ class Formula:
 
     def blame(self, row: int, problem: str) -> InputError:
         """An error that points at the operation in a row of the tape."""
-        return _pointing(self.text, self._places.get(row, 0), problem)
+        return _pointing(*self._places.get(row, (self.text, 0)), problem)
 
 
 def _pointing(text: str, place: int, problem: str) -> InputError:
@@ -100,11 +111,10 @@ class _Token(NamedTuple):
 class _Parser:
     """Recursive descent with Python's precedence, straight onto a tape."""
 
-    def __init__(self, text: str, dim: int) -> None:
+    def __init__(self, text: str, tape: Tape, variables: list[int], places: dict[int, tuple[str, int]]) -> None:
         if len(text) > MAX_LENGTH:
             raise InputError(f"the formula has {len(text):,} characters, over the limit of {MAX_LENGTH:,}")
-        self.text, self.dim, self.tape = text, dim, Tape()
-        self.places: dict[int, int] = {}  # where in the text each row of the tape comes from
+        self.text, self.tape, self.variables, self.places = text, tape, variables, places
         tokens = [_Token(m.lastgroup, m[0].lower(), m.start()) for m in _TOKEN.finditer(text)]
         self.tokens = [_Token(None, "", len(text.rstrip())), *reversed(_unwrapped(tokens))]
         self.depth = 0
@@ -149,7 +159,7 @@ class _Parser:
         if n is None or n % 1 or self.tape.number(base) is not None:
             return self.apply(sign, op.POWER, base, exponent)
         row = self.tape.whole_power(base, int(n))
-        self.places.setdefault(row, sign.place)
+        self.places.setdefault(row, (self.text, sign.place))
         return row
 
     def atom(self) -> int:
@@ -175,7 +185,8 @@ class _Parser:
         return functools.reduce(apply, arguments) if many else apply(*arguments)
 
     def variable(self, name: _Token) -> int:
-        known = ", ".join(_LETTERS[: self.dim]) if self.dim <= len(_LETTERS) else f"x0 to x{self.dim - 1}"
+        dim = len(self.variables)
+        known = ", ".join(_LETTERS[:dim]) if dim <= len(_LETTERS) else f"x0 to x{dim - 1}"
         if name.text in _LETTERS:
             axis = _LETTERS.index(name.text)
         elif re.fullmatch("x[0-9]{1,6}", name.text):
@@ -183,9 +194,9 @@ class _Parser:
         else:
             names = ", ".join([known, *CONSTANTS, *FUNCTIONS])
             raise self.error(name, f"unknown name {name.text[:40]!r} (the names are {names})")
-        if axis >= self.dim:
+        if axis >= dim:
             raise self.error(name, f"the domain has no coordinate {name.text}, only {known}")
-        return self.tape.add(op.VARIABLE, axis)
+        return self.variables[axis]
 
     def apply(self, token: _Token, operation: int, *operands: int) -> int:
         numbers = [self.tape.number(row) for row in operands]
@@ -193,7 +204,7 @@ class _Parser:
             with np.errstate(all="ignore"):
                 return self.constant(token, float(UFUNCS[operation](*numbers)))
         row = self.tape.add(operation, *operands)
-        self.places.setdefault(row, token.place)
+        self.places.setdefault(row, (self.text, token.place))
         return row
 
     def constant(self, token: _Token, number: float) -> int:

@@ -123,6 +123,11 @@ class Gauge:
         return ids
 
 
+def missed(guesses: Floats, goals: Floats) -> Floats:
+    """What `Gauge.errors` says of cells that are not known to meet their goals."""
+    return np.maximum(guesses, np.nextafter(goals, np.inf))
+
+
 def _vertex_values(g: Function, mesh: Bisection) -> Floats:
     """`g` at the vertices. It may be undefined at one that no cell uses, which copies its nearest neighbour."""
     used = np.zeros(len(mesh.points), bool)

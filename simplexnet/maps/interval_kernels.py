@@ -160,7 +160,7 @@ def run(code: Ints, numbers: Floats, stop: int, box: Floats, rows: Floats) -> in
             low, high = box[i, 0], box[i, 1]
         else:
             a, b = rows[i, 0], rows[i, 1]
-            if a <= 0 and (op == SQRT or op == LOG or op == POWER):
+            if a <= 0 and op in (SQRT, LOG, POWER):
                 if a < 0 and verdict < 0:
                     verdict = row if b < 0 else DOUBTFUL
                 a, b = 0.0, abs(max(b, 0.0))

@@ -13,7 +13,7 @@ from simplexnet.maps import interval_kernels as op
 from simplexnet.maps import proof_kernels as kernels
 from simplexnet.maps.formula import Formula
 from simplexnet.maps.function import Function, place
-from simplexnet.maps.gauge import Batch, Gauge, Stuck
+from simplexnet.maps.gauge import Batch, Gauge, Stuck, missed
 
 _BUDGET = 1 << 15  # pieces of one cell, after which the cell itself is cut
 _WASTE = 512  # cells cut only because their bound stayed loose, after which the proof is given up
@@ -34,59 +34,57 @@ class FormulaGauge(Gauge):
         self._deepest = kernels.HALVINGS * mesh.original.dim
         self._wasted = 0
         self.values = np.zeros((len(mesh.points), len(formula.outputs)))
-        budget = max(_SURVEY // len(mesh.cells), 8 * self._deepest)
-        self._bound_cells(mesh.cells, np.full(len(mesh.cells), np.inf), budget, wary=True)
+        self._survey()  # before any sample, whose NaN could not say which operation failed
         super().__init__(Function(formula, "the formula"), mesh)
 
     def bound(self, batch: Batch) -> Floats:
-        bounds, reached = self._bound_cells(batch.cells, batch.goals, _BUDGET).T
-        guesses = np.maximum(reached, np.nextafter(batch.goals, np.inf))
-        return np.where(bounds <= batch.goals, bounds, guesses)
+        bounds, reached = self._bound_cells(batch.cells, batch.goals).T
+        return np.where(bounds <= batch.goals, bounds, missed(reached, batch.goals))
 
     def overall(self, errors: Floats) -> float:
-        """The bound on the whole map, once the loosest cells' checks are split further."""
-        rows = np.argsort(-errors)[:256]
+        """The bound on the whole map, once the checks of the cells that set it are split further."""
+        errors, work = errors.copy(), self._work()
+        rows = np.argpartition(errors, -min(len(errors), 256))[-256:]
         goal = _TIGHT * self.batch(rows, errors[rows]).seen.max()
-        if not (errors > goal).any():
-            return super().overall(errors)
         rows = np.flatnonzero(errors > goal)
-        work = self._work()
-        # A cell that cannot meet the goal raises it, so few are examined again in vain.
+        # The loosest go first, in growing parts. A cell that misses the goal raises it for all the rest.
         for part in np.split(rows[np.argsort(-errors[rows])], 4 ** np.arange(16)):
             while len(part := part[errors[part] > goal]):
-                goals = np.full(len(part), goal)
-                fates, found = next(self._calls(work, self.mesh.cells[part], goals, _BUDGET, False))
-                done, part = part[: len(fates)], part[len(fates) :]
-                failed = fates != kernels.MET
-                if failed.any():
-                    goal = max(_TIGHT * goal, _TIGHT * found[:, 1].max(), errors[done[failed]].max() / 1024)
-                    part = np.concatenate([done[failed], part])
-        return min(goal, super().overall(errors))
+                fates, found = next(self._calls(work, self.mesh.cells[part], np.full(len(part), goal), _BUDGET))
+                done = part[: len(fates)]
+                errors[done] = np.minimum(errors[done], found[:, 0])
+                if (fates != kernels.MET).any():
+                    goal = max(_TIGHT * max(goal, found[:, 1].max()), errors[done].max() / 1024)
+        return super().overall(errors)
 
-    def _bound_cells(self, cells: Ints, goals: Floats, budget: int, wary: bool = False) -> Floats:
+    def _survey(self) -> None:
+        """Raise if a search within a fixed budget finds the formula undefined or unbounded somewhere."""
+        cells = self.mesh.cells
+        budget = max(_SURVEY // len(cells), 8 * self._deepest)
+        for fates, _ in self._calls(self._work(), cells, np.full(len(cells), np.inf), budget, wary=True):
+            if (fates == kernels.LOOSE).any():  # The rest could cost as much, and the proof meets any pole.
+                return
+
+    def _bound_cells(self, cells: Ints, goals: Floats) -> Floats:
         """(c, 2) each cell's bound, infinite if it missed its goal, and an error that it reaches."""
 
-        def block(start: int, stop: int) -> list[Floats]:
-            work, results = self._work(), []
-            for fates, found in self._calls(work, cells[start:stop], goals[start:stop], budget, wary):
-                results.append(found)
-                if fates[-1] >= kernels.UNDEFINED:
-                    raise self._fault(work, fates[-1])
-                loose = int((fates == kernels.LOOSE).sum())
-                if wary and loose:  # The rest would cost as much, and the proof itself meets any pole.
-                    break
-                self._wasted += loose
-                if self._wasted > _WASTE:
+        def block(start: int, stop: int) -> Iterator[Floats]:
+            for fates, found in self._calls(self._work(), cells[start:stop], goals[start:stop], _BUDGET):
+                loose = start + np.flatnonzero(fates == kernels.LOOSE)
+                self._wasted += len(loose)
+                if len(loose) and self._wasted > _WASTE:
                     raise Stuck(
-                        f"the formula's bound stays loose near {place(work.box.mean(axis=1))}: write it with "
-                        "fewer terms that cancel, raise eps, or settle for a sampled error with prove=False"
+                        f"the formula's bound stays loose near {place(self.mesh.points[cells[loose[0], 0]])}: "
+                        "write it with fewer terms that cancel, raise eps, or settle for a sampled error "
+                        "with prove=False"
                     )
-            return results
+                start += len(fates)
+                yield found
 
-        return np.concatenate([found for results in run_blocks(block, len(cells), 2048) for found in results])
+        return np.concatenate(run_blocks(lambda *span: np.concatenate([*block(*span)]), len(cells), 2048))
 
     def _calls(
-        self, work: kernels.Work, cells: Ints, goals: Floats, budget: int, wary: bool
+        self, work: kernels.Work, cells: Ints, goals: Floats, budget: int, wary: bool = False
     ) -> Iterator[tuple[Ints, Floats]]:
         """The kernel's fates and findings, one short call after another."""
         while len(cells):
@@ -94,6 +92,8 @@ class FormulaGauge(Gauge):
             done = kernels.bound_cells(
                 self._program, work, self.mesh.points, self.values, cells, goals, budget, wary, fates, found
             )
+            if fates[done - 1] >= kernels.UNDEFINED:
+                raise self._fault(work, fates[done - 1])
             yield fates[:done], found[:done]
             cells, goals = cells[done:], goals[done:]
 
@@ -116,9 +116,10 @@ class FormulaGauge(Gauge):
     def _fault(self, work: kernels.Work, fate: int) -> InputError:
         """The error for the place that the kernel stopped at."""
         code, numbers, plain = self._program[:3]
-        row, where = op.run(code, numbers, plain, work.box, work.rows), place(work.box.mean(axis=1).round(12) + 0.0)
+        row, centre = op.run(code, numbers, plain, work.box, work.rows), work.box.mean(axis=1)
+        where = place(np.where(np.abs(centre) <= 8 * np.ptp(work.box, axis=1), 0.0, centre))
         if fate == kernels.UNDEFINED:
             what = {op.SQRT: "square root", op.LOG: "logarithm"}.get(code[row, 0], "fractional power")
             return self.formula.blame(row, f"the {what} of a negative number is taken at {where}")
         row = int(np.argmin(np.abs(work.rows[:plain]).max(axis=1) < 1e150))
-        return self.formula.blame(row, f"there is a pole or an overflow at {where}")
+        return self.formula.blame(row, f"there is a pole, a 0/0 or an overflow at {where}")

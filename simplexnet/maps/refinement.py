@@ -19,6 +19,7 @@ Progress = Callable[[str], None]
 
 _BLOCK = 1 << 15  # cells measured at a time, so that their samples stay in the cache
 _FORECAST_FROM = 100_000  # failing cells, from which on their typical error foretells the final size
+_ROUNDING = 2.0**-45  # the least error that can be asked for, as a share of the values' size
 _SUSPECTS = 16  # cells searched for a jump when the error stalls
 
 
@@ -38,6 +39,7 @@ class Refinement:
         self.errors = self._errors = np.full(len(self.mesh.cells), np.inf)
         self.history: list[list[Any]] = []
         self._extent = float(np.ptp(self.mesh.points, axis=0).max())
+        self._size = float(np.abs(gauge.values).max())
         self._searched = 0  # the round of the last search for a jump
 
     def bisect(self, marked: Ints) -> Cut:
@@ -80,7 +82,8 @@ class Refinement:
     def check_prospects(self, marked: Ints, eps: float) -> None:
         """Raise if halving the cells that miss `eps` will never do, or not within the budget."""
         dim, limit = self.mesh.original.dim, self.mesh.max_cells
-        if eps < (noise := 256 * np.spacing(np.abs(self.gauge.values).max())):
+        rounding = max(_ROUNDING, self.gauge.g.rounding)
+        if eps < (noise := rounding * self._size):
             raise self.failure(f"eps={eps:g} is below the rounding of the values, about {noise:.1g}")
         window = self.history[self._searched :][-2 * dim - 1 :]
         if self.mesh.full or (len(window) > 2 * dim and window[-1][1] > 0.7 * window[0][1]):

@@ -14,10 +14,11 @@ from simplexnet._base.checks import Floats, Ints, positive
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.refine import Bisection
 from simplexnet.maps.function import Function, place
-from simplexnet.maps.gauge import Batch, Gauge, Stuck
+from simplexnet.maps.gauge import Batch, Gauge, Stuck, missed
 
 _LATTICE = 1 << 16  # points in one cell, past which the cell is cut
 _EVALUATIONS = 100  # for each cell of the budget
+_HALVED = np.array([[1, 0], [0.5, 0.5], [0, 1]])  # an edge's ends to its start, middle and end
 
 
 class RegularGauge(Gauge):
@@ -31,30 +32,36 @@ class RegularGauge(Gauge):
         super().__init__(g, mesh)
         self.notes |= constants
         self.lipschitz, self.curvature = (constants.get(name, math.inf) for name in given)
+        # Rounding inside g follows its overall size and slope, even where its value is near zero.
+        self._size = _lengths(self.values).max()
+        self._slope = _lengths(np.ptp(self.values, axis=0)) / (_lengths(np.ptp(mesh.points, axis=0)) or 1)
 
     def errors(self, rows: Ints, goals: Floats) -> Floats:
-        cells = self.mesh.cells[rows]
-        steps = self._steps(cells, goals)
-        if (needed := (steps ** (dim := cells.shape[1] - 1)).sum() / math.factorial(dim)) > self._allowance:
+        dim = self.mesh.original.dim
+        needed = (self._steps(self.mesh.cells[rows], goals) ** dim).sum() / math.factorial(dim)
+        if needed > (limit := _EVALUATIONS * self.mesh.max_cells):
             raise Stuck(
-                f"a proof from these constants needs about {needed:.1e} evaluations of g, over the limit of "
-                f"{_EVALUATIONS} for each of max_cells; raise eps or max_cells, or give curvature="
+                f"this proof needs about {needed:.1e} evaluations of {self.g.name}, over the limit of "
+                f"{limit:.1e}; raise eps or max_cells, or give a bound on the curvature"
             )
         return super().errors(rows, goals)
 
-    @property
-    def _allowance(self) -> int:
-        return _EVALUATIONS * self.mesh.max_cells
+    def batch(self, rows: Ints, goals: Floats) -> Batch:
+        batch = super().batch(rows, goals)
+        ends = batch.cells[:, np.transpose(np.tril_indices(batch.cells.shape[1], -1))].reshape(-1, 2)
+        x, y = (_HALVED @ array[ends] for array in (self.mesh.points, self.values))
+        y[:, 1] += batch.errors.reshape(len(y), y.shape[2])
+        self._check(x, y, np.array([1]))
+        return batch
 
     def bound(self, batch: Batch) -> Floats:
         dim = batch.cells.shape[1] - 1
-        model = self.model_bounds(batch)
-        room = batch.goals - 1.05 * model
+        room = batch.goals - 1.05 * self.model_bounds(batch)
         # Near the goal a proof needs a lattice so fine that halving the cell is cheaper.
         rows = np.flatnonzero(room >= batch.goals * (0.25 if self.curvature == math.inf else 0.03))
         steps = np.maximum(self._steps(batch.cells[rows], room[rows]), 2)
         steps = np.ceil(2 ** (np.ceil(4 * np.log2(steps)) / 4))  # Few sizes, so that batches stay large.
-        errors = np.maximum(batch.seen, np.nextafter(batch.goals, np.inf))
+        errors = missed(batch.seen, batch.goals)
         for n in np.unique(steps):
             if math.comb(int(n) + dim, dim) <= max(_LATTICE, math.comb(2 + dim, dim)):
                 chosen = rows[steps == n]
@@ -80,36 +87,36 @@ class RegularGauge(Gauge):
             x, y = (array.reshape(-1, len(weights), array.shape[1]) for array in (x, y))
             corners = self.values[cells[part]]
             seen = _lengths(y - corners[:, :1] - weights @ (corners - corners[:, :1])).max(axis=1)
-            blur = (x.shape[2] + weights.shape[1]) * self.g.rounding * np.abs(x).max()
-            slope = min(
-                self.lipschitz,
-                2
-                * (_lengths(np.diff(y, axis=1)) / np.maximum(_lengths(np.diff(x, axis=1)), blur + 1e-300)).max(
-                    initial=0
-                ),
-            )
-            noise = 4 * (y.shape[2] + weights.shape[1]) * self.g.rounding * np.abs(y).max() + slope * blur
-            self._check(x, y, runs, noise)
-            errors[part] = seen + noise
+            errors[part] = seen + self._check(x, y, runs)
         r = self._radii(cells) / n * (1 + 1e-12)
         with np.errstate(invalid="ignore"):
             return errors + np.fmin(self.lipschitz * r, self.curvature * r**2 / 2)
 
-    def _check(self, x: Floats, y: Floats, runs: Ints, noise: float) -> None:
-        """Raise if the (c, p) lattice samples contradict a constant."""
-        lengths = _lengths(np.diff(x, axis=1))
-        tests = [("lipschitz", "slope", self.lipschitz, _lengths(np.diff(y, axis=1)), lengths, x[:, 1:])]
+    def _check(self, x: Floats, y: Floats, runs: Ints) -> Floats:
+        """Raise if (c, p) samples contradict a constant; those in `runs` lie midway between their neighbours.
+
+        Returns (c,) how far rounding, of the points and of the values, may have moved the samples.
+        """
+        lengths, changes = _lengths(np.diff(x, axis=1)), _lengths(np.diff(y, axis=1))
+        slopes = np.divide(changes, lengths, out=np.zeros_like(changes), where=lengths > 0)
+        steepest = np.minimum(self.lipschitz, self._slope + slopes.max(axis=1, initial=0))
+        sizes = self._size + _lengths(y[:, 0]) + steepest * (_lengths(x[:, 0]) + _lengths(x[:, -1]))
+        noise = (x.shape[2] + 2) * self.g.rounding * sizes
+        if self.lipschitz < math.inf:
+            self._compare("lipschitz", "slope", changes - 2 * noise[:, None], lengths, x)
         if self.curvature < math.inf:
             bends = _lengths(y[:, runs - 1] - 2 * y[:, runs] + y[:, runs + 1])
-            tests.append(("curvature", "curvature", self.curvature, bends, lengths[:, runs] ** 2, x[:, runs]))
-        for name, what, constant, change, scale, where in tests:
-            if constant < math.inf and (wrong := change > constant * scale * (1 + 1e-9) + 4 * noise).any():
-                ratios = np.where(wrong, change / np.maximum(scale, 1e-300), 0)
-                worst = np.unravel_index(ratios.argmax(), ratios.shape)
-                raise InputError(
-                    f"the samples contradict {name}={constant:g}: near {place(where[worst])} the {what} of "
-                    f"{self.g.name} is at least {ratios[worst]:.6g}"
-                )
+            self._compare("curvature", "curvature", bends - 4 * noise[:, None], lengths[:, runs] ** 2, x[:, runs])
+        return noise
+
+    def _compare(self, name: str, what: str, change: Floats, scale: Floats, x: Floats) -> None:
+        if (wrong := change > self.notes[name] * scale * (1 + 1e-9)).any():
+            ratios = np.where(wrong, change / np.maximum(scale, 1e-200), 0)
+            worst = np.unravel_index(ratios.argmax(), ratios.shape)
+            raise InputError(
+                f"the samples contradict {name}={self.notes[name]:g}: near {place(x[worst])} the {what} of "
+                f"{self.g.name} is at least {ratios[worst]:.6g}"
+            )
 
 
 def _lengths(vectors: Floats) -> Floats:

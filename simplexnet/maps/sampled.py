@@ -13,12 +13,13 @@ from simplexnet._base.checks import Floats, Ints, whole
 from simplexnet.geometry.refine import Bisection, Cut, grown
 from simplexnet.maps import sample_kernels as kernels
 from simplexnet.maps.function import Function
-from simplexnet.maps.gauge import Batch, Gauge
+from simplexnet.maps.gauge import Batch, Gauge, missed
 
 SAMPLES = 1 << 20
 
 # Probes for each edge of a cell, and the multiple of the misfit that covers what so many can hide.
-_TIERS = ((2, 12.0), (8, 3.0), (48, 1.5))
+# The multiples are about the most that was needed on random kinks and square roots in one to four dimensions.
+_TIERS = ((2, 40.0), (8, 6.0), (48, 2.25))
 
 # A margin does not shrink at a jump below eps. After this many halvings with no sample over eps, it is dropped.
 _PATIENCE = 3
@@ -56,34 +57,27 @@ class SampledGauge(Gauge):
         return errors
 
     def bound(self, batch: Batch) -> Floats:
-        seen, misfit = np.maximum(batch.seen, self._witnessed(batch.rows)), np.zeros(len(batch.rows))
-        model = self.model_bounds(batch)
-        estimate = np.maximum(seen, model)
-        dim = self.mesh.original.dim
+        dim, goals, model = self.mesh.original.dim, batch.goals, self.model_bounds(batch)
         if dim == 0:
-            return estimate
+            return model
+        plain, misfit = np.maximum(model, self._witnessed(batch.rows)), np.zeros(len(goals))
+        estimate, spent = plain.copy(), np.zeros(len(goals), np.int64)
         quotas = np.ldexp(self._quotas[self.mesh.roots[batch.rows]], -self.mesh.depths[batch.rows])
-        spent = np.zeros(len(seen), np.int64)
-        todo = np.flatnonzero(estimate <= batch.goals)
+        excused = self._doubts[batch.rows] >= _PATIENCE * dim
+        least = np.where(excused, 0, _TIERS[-1][1])  # the margin that no further probes could remove
+        todo = np.flatnonzero(plain <= goals)
         for tier, (density, margin) in enumerate(_TIERS):
-            count = density * max(batch.errors.shape[1], 3)
-            wanted = np.maximum(count, np.ceil(quotas[todo]).astype(np.int64) if tier else spent[todo])
-            fresh = todo[wanted > spent[todo]]
-            stops = wanted[wanted > spent[todo]]
+            wanted = np.maximum(density * max(batch.errors.shape[1], 3), quotas[todo] * (tier > 0))
+            fresh, stops = todo[wanted >= spent[todo] + 1], wanted[wanted >= spent[todo] + 1].astype(np.int64)
             found = self._sample(batch.take(fresh), model[fresh], spent[fresh], stops)
-            seen[fresh], misfit[fresh] = np.maximum((seen[fresh], misfit[fresh]), found)
+            plain[fresh], misfit[fresh] = np.maximum((plain[fresh], misfit[fresh]), found)
             spent[fresh] = stops
-            plain = np.maximum(seen[todo], model[todo])
-            estimate[todo] = plain + margin * misfit[todo]
-            unsettled = (estimate[todo] > batch.goals[todo]) | (quotas[todo] > spent[todo])
-            todo = todo[unsettled & (plain <= batch.goals[todo])]
-        excused = todo[self._doubts[batch.rows[todo]] >= _PATIENCE * dim]
-        estimate[excused] = batch.goals[excused]
-        self._doubts[batch.rows[todo]] += 1
-        # The figure of a cell that fails steers progress and forecasts, which a margin would mislead.
-        failed = seen > batch.goals
-        estimate[failed] = seen[failed]
-        return estimate
+            estimate[todo] = plain[todo] + margin * misfit[todo]
+            unsettled = (estimate[todo] > goals[todo]) | (quotas[todo] >= spent[todo] + 1)
+            todo = todo[unsettled & (plain[todo] + least[todo] * misfit[todo] <= goals[todo])]
+        estimate[todo] = goals[todo]  # Only the excused are left.
+        self._doubts[batch.rows[(estimate > goals) & (plain <= goals)]] += 1
+        return np.where(estimate <= goals, estimate, missed(plain, goals))
 
     def _sample(self, batch: Batch, model: Floats, starts: Ints, stops: Ints) -> Floats:
         """(2, c) each cell's largest error and largest misfit at its probes from `starts` to `stops`."""

@@ -1,0 +1,106 @@
+"""simplexnet approximate"""
+
+import contextlib
+import pkgutil
+import re
+import runpy
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simplexnet._base.errors import InputError
+from simplexnet.cli.networks import Float32, Form, Outside, check_output, given, write_map
+from simplexnet.cli.output import Json, Output, progress, report
+
+_FUNCTION = "A formula, module:function, file.py:function or a saved map"
+
+
+def command(
+    g: Annotated[str, typer.Option("--map", help=f'{_FUNCTION}, such as "x, y, 0.1*sin(6*x)".')],
+    eps: Annotated[float, typer.Option(help="The greatest error, as a distance in output units.")],
+    output: Output,
+    mesh: Annotated[Path | None, typer.Argument(help="The domain. A saved map with none gets a cage.")] = None,
+    box: Annotated[str | None, typer.Option(help="A box as the domain: a range an axis, as in 0:1,-2:2.")] = None,
+    target: Annotated[Path | None, typer.Option(help="A mesh to map into, by a simplicial map.")] = None,
+    method: Annotated[str | None, typer.Option(help="With a target: local, or the paper's barycentric.")] = None,
+    domain_homeomorphism: Annotated[
+        str | None, typer.Option(help=f"{_FUNCTION}, from the domain onto a curved space.")
+    ] = None,
+    target_homeomorphism: Annotated[
+        str | None, typer.Option(help=f"{_FUNCTION}, from the target onto a curved space.")
+    ] = None,
+    lipschitz: Annotated[float | None, typer.Option(help="A bound on a function's slope, for a proof.")] = None,
+    curvature: Annotated[float | None, typer.Option(help="A bound on its second derivative, for a proof.")] = None,
+    prove: Annotated[bool, typer.Option(help="Prove a formula's error, or only sample it.")] = True,
+    samples: Annotated[int | None, typer.Option(help="Points spread over the domain for a sampled error.")] = None,
+    max_cells: Annotated[int | None, typer.Option(help="The budget of cells.")] = None,
+    form: Form = "routed",
+    float32: Float32 = False,
+    origin: Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")] = False,
+    outside: Outside = None,
+    reach: Annotated[float | None, typer.Option(help="How far nearest and extend go from the mesh.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a formula, a function or a fine map into a network that is within a given error of it."""
+    from simplexnet.io.meshes import load
+    from simplexnet.maps.approximate import approximate
+
+    check_output(output)
+    if (mesh is not None and box is not None) or (mesh is None and box is None and not _is_saved(g)):
+        raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
+    K = load(mesh) if mesh is not None else None if box is None else _box(box)
+    with _importing_from_here(), progress() as show:
+        options = given(
+            target=target and load(target),
+            method=method,
+            domain_homeomorphism=domain_homeomorphism and _function(domain_homeomorphism),
+            target_homeomorphism=target_homeomorphism and _function(target_homeomorphism),
+            lipschitz=lipschitz,
+            curvature=curvature,
+            samples=samples,
+            max_cells=max_cells,
+            outside=outside,
+        )
+        f = approximate(_function(g), K, eps, prove=prove, progress=show, **options)
+    report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)
+
+
+def _box(text: str) -> Any:
+    from simplexnet.geometry.shapes import box
+
+    try:
+        ranges = [(float(low), float(high)) for low, high in (part.split(":") for part in text.split(","))]
+    except ValueError:
+        raise InputError(f"--box takes one range an axis, such as 0:1,-2:2, not {text!r}") from None
+    return box([low for low, _ in ranges], [high for _, high in ranges])
+
+
+def _is_saved(text: str) -> bool:
+    return text.lower().endswith(".npz")
+
+
+def _function(text: str) -> Any:
+    """What an option names. No formula holds a colon or ends in .npz, so the three cannot be confused."""
+    if _is_saved(text):
+        from simplexnet.io.stored import load_map
+
+        return load_map(text)
+    if not (named := re.fullmatch(r"(.+\.py|[\w.]+):([\w.]+)", text.strip())):
+        return text
+    try:
+        return runpy.run_path(named[1])[named[2]] if named[1].endswith(".py") else pkgutil.resolve_name(named[0])
+    except (ImportError, OSError, AttributeError, KeyError, SyntaxError, ValueError) as error:
+        raise InputError(f"cannot load {text}: {type(error).__name__}: {error}") from error
+
+
+@contextlib.contextmanager
+def _importing_from_here() -> Iterator[None]:
+    """Let `module:function` name a module in the current folder, as `python -m` would."""
+    sys.path.append(folder := str(Path.cwd()))
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
