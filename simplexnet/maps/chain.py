@@ -43,6 +43,10 @@ class Chain(Map):
         """The constructor's arguments."""
         return {"maps": self.maps}
 
+    def replace(self, **changes: Any) -> Chain:
+        """The chain with the same change, such as `outside="nan"`, made to each of its maps."""
+        return Chain(link.replace(**changes) for link in self.maps)
+
     def __repr__(self) -> str:
         return f"Chain({list(self.maps)})"
 

@@ -105,7 +105,9 @@ def _write_onnx(module: nn.Module, inputs: Inputs, metadata: str, path: Path) ->
     options: Any = {"dynamo": False, "opset_version": OPSET, "dynamic_axes": {"x": {0: "batch"}, "y": {0: "batch"}}}
     torch.onnx.export(module, inputs, str(path), input_names=names, output_names=["y"], **options)
     model = onnx.load(path, format="protobuf")
-    for axis, length in zip(model.graph.output[0].type.tensor_type.shape.dim[1:], module(*inputs).shape[1:], strict=False):
+    for axis, length in zip(
+        model.graph.output[0].type.tensor_type.shape.dim[1:], module(*inputs).shape[1:], strict=False
+    ):
         axis.dim_value = length
     onnx.helper.set_model_props(model, {METADATA: metadata})
     onnx.save(model, path, format="protobuf")

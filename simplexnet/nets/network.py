@@ -104,6 +104,10 @@ class MapNetwork(nn.Module):
         parameters = sum(layer.parameters for layer in layers)
         return facts | {"layers": [layer._asdict() for layer in layers], "parameters": parameters}
 
+    def to_map(self) -> Any:
+        """The map that the network computes."""
+        return self.map
+
     def rounding_error(self) -> float:
         """The distance that this precision adds to the map's error, input and output rounding included.
 
@@ -112,7 +116,7 @@ class MapNetwork(nn.Module):
         f = self.links[0]
         steepest = np.argsort(-np.square(f.gradients).sum(axis=(1, 2)))[: min(50, f.locator.usable.sum())]
         x = np.vstack([self.sample_points(1000), self.sample_points(1000, steepest)])
-        exact = Chain(link.replace(outside="nearest") for link in self.links)(x)
+        exact = self.map.replace(outside="nearest")(x)
         with torch.no_grad(), plain_operators():
             rounded = self.rows(torch.from_numpy(x).to(self._like)).cpu().numpy()
         return 2 * float(np.nanmax(np.linalg.norm(rounded - exact, axis=1), initial=0))
@@ -153,7 +157,10 @@ class ChainNetwork(MapNetwork):
     def metadata(self) -> dict[str, Any]:
         own = {str(i): network.metadata() for i, network in enumerate(self.networks, 1)}
         maps = {i: {name: fact for name, fact in facts.items() if name != "layers"} for i, facts in own.items()}
-        return super().metadata() | {"outside": own["1"]["outside"], "maps": maps}
+        first, last = own["1"], own[str(len(own))]
+        ends = {name: end[name] for name, end in (("input_origin", first), ("output_origin", last)) if name in end}
+        facts = super().metadata() | {"outside": first["outside"], "maps": maps} | ends
+        return facts | dict(zip(("error", "error_kind"), self.to_map().error, strict=True))
 
     def to_map(self) -> Chain:
         """The chain with the networks' present vertex values."""

@@ -1,0 +1,58 @@
+"""simplexnet compile"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simplexnet._base.errors import InputError
+from simplexnet.cli.networks import Float32, Form, Outside, Tolerance, check_output, given, write_map
+from simplexnet.cli.output import Json, report
+
+
+def command(
+    rest: Annotated[Path, typer.Argument(help="The rest mesh, a mesh with point data, or a saved map.")],
+    deformed: Annotated[Path | None, typer.Argument(help="The same mesh in another pose.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help=".onnx, .pt, .pt2, or .npz for the map.")
+    ] = None,
+    displacement: Annotated[str | None, typer.Option(help="Compile position plus this point field.")] = None,
+    field: Annotated[str | None, typer.Option(help="Compile this point field itself.")] = None,
+    form: Form = "routed",
+    float32: Float32 = False,
+    origin: Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")] = False,
+    outside: Outside = None,
+    reach: Annotated[float | None, typer.Option(help="How far nearest and extend go from the mesh.")] = None,
+    tolerance: Tolerance = None,
+    values_input: Annotated[bool, typer.Option("--values-input", help="Take vertex values as an input.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Turn a deformation or a field into a network that reproduces it exactly."""
+    from simplexnet.maps.caveats import caveats
+    from simplexnet.maps.plmap import PLMap
+
+    f = _read(rest, deformed, displacement, field)
+    if output is None:
+        raise InputError("name the file to write with -o, such as -o network.onnx")
+    check_output(output)
+    f = f.replace(**given(outside=outside, tolerance=tolerance))
+    facts = caveats(f) if isinstance(f, PLMap) else {}
+    report(write_map(f, output, form, float32, origin=origin, reach=reach, values_input=values_input) | facts, as_json)
+
+
+def _read(rest: Path, deformed: Path | None, displacement: str | None, field: str | None) -> Any:
+    from simplexnet.io.meshes import load
+    from simplexnet.io.stored import load_map
+    from simplexnet.maps.deformation import deformation, field_map, list_fields
+
+    saved = rest.suffix.lower() == ".npz"
+    if saved + len(given(deformed=deformed, displacement=displacement, field=field)) > 1:
+        raise InputError("give one of: a saved map, two poses, a mesh with --displacement, or a mesh with --field")
+    if saved:
+        return load_map(rest)
+    K = load(rest)
+    if deformed is not None:
+        return deformation(K, load(deformed))
+    if (name := displacement or field) is None:
+        raise InputError(f"give a second pose, --displacement NAME or --field NAME. For {rest}, {list_fields(K)}")
+    return field_map(K, name, displacement=displacement is not None)

@@ -1,0 +1,46 @@
+"""The options and the last step of every command that writes a map."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simplexnet._base.errors import FileError, InputError
+from simplexnet.nets.exported import SUFFIXES, read_metadata
+
+Form = Annotated[str, typer.Option(help="The network: routed, two-layer or relu.")]
+Float32 = Annotated[bool, typer.Option("--float32", help="Compute in float32, and report the error that adds.")]
+Outside = Annotated[str | None, typer.Option(help="For points outside: raise, nan, nearest or extend.")]
+Tolerance = Annotated[float | None, typer.Option(help="How far from the mesh a point still counts as inside.")]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+def check_output(output: Path) -> None:
+    """Refuse a file name that `write_map` would, before the work is done."""
+    if output.suffix.lower() not in (".npz", *SUFFIXES):
+        raise FileError(f"cannot write {output}: a map is saved as .npz, or exported as {', '.join(SUFFIXES)}")
+
+
+def write_map(f: Any, output: Path, form: str = "routed", float32: bool = False, **options: Any) -> dict[str, Any]:
+    """Save a map as .npz, or compile it with `options` and export it. Returns the facts to report."""
+    check_output(output)
+    if output.suffix.lower() == ".npz":
+        from simplexnet.io.stored import save
+
+        if unused := given(form=None if form == "routed" else form, float32=float32, **options):
+            raise InputError(f"{output} would hold the map, and these apply to a network: {', '.join(unused)}")
+        save(f, output)
+        facts = f.describe()
+    else:
+        import torch
+
+        from simplexnet.nets.compile import compile
+        from simplexnet.nets.export import export
+
+        export(compile(f, form, torch.float32 if float32 else torch.float64, **given(**options)), output)
+        facts = read_metadata(output)
+    return {"output": output, "bytes": output.stat().st_size} | facts
