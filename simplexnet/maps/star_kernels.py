@@ -12,7 +12,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import Size, hot_kernel, inline, scratch
-from simplexnet.geometry.tree_kernels import STACK, _project
+from simplexnet.geometry.tree_kernels import STACK, closest_on_face, project
 
 _DIRECTIONS = 6  # separating planes that are tried between a hull and a face
 
@@ -77,20 +77,8 @@ def choose_vertices(
 def _closest_on_face(vertices: Floats, face: int, best: Floats, corners: Size, space: Size) -> None:
     """Fill in the weights of the point closest to the origin on a face, which is a bit mask of `vertices`."""
     weights = scratch(np.float64, (corners,))
-    faces = scratch(np.int64, STACK)
-    faces[0], waiting, bound = face, 1, np.inf
-    while waiting:
-        waiting -= 1
-        face, before = faces[waiting], waiting
-        gap = _project(vertices, face, weights, corners, space)
-        if gap < bound:
-            for corner in range(len(corners)):
-                faces[waiting] = face & ~(1 << corner)
-                waiting += weights[corner] < 0
-            if waiting == before:
-                bound = gap
-                for corner in range(len(corners)):
-                    best[corner] = weights[corner]
+    gap = project(vertices, face, weights, corners, space)
+    closest_on_face(vertices, face, gap, weights, np.inf, best, corners, space)
 
 
 @inline
