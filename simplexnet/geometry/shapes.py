@@ -31,9 +31,7 @@ def grid_steps(shape: tuple[int, ...]) -> Ints:
     return np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
-def box(
-    lower: ArrayLike, upper: ArrayLike, resolution: ArrayLike = 1, *, max_cells: int = MAX_CELLS
-) -> Complex:
+def box(lower: ArrayLike, upper: ArrayLike, resolution: ArrayLike = 1, *, max_cells: int = MAX_CELLS) -> Complex:
     """The Kuhn triangulation of a box in any dimension.
 
     Parameters
@@ -127,15 +125,20 @@ def torus(
 def _vector(value: ArrayLike, name: str) -> Floats:
     vector = np.atleast_1d(real_array(value, name))
     if vector.ndim != 1 or not len(vector):
-        raise InputError(f"{name} must be one point, not shape {vector.shape}")
+        raise InputError(f"{name} must be a number or a flat list of them, not shape {vector.shape}")
     return finite_rows(vector, name)[:, 0]
 
 
+def per_axis(value: ArrayLike, dim: int, name: str) -> Floats:
+    """(dim,) finite numbers, from one number for all axes or one for each."""
+    if len(vector := _vector(value, name)) not in (1, dim):
+        raise InputError(f"{name} must be one number or {dim}, not {len(vector)}")
+    return np.broadcast_to(vector, dim)
+
+
 def _counts(resolution: ArrayLike, dim: int, least: int) -> list[int]:
-    counts = real_array(resolution, "resolution")
-    if counts.shape not in ((), (dim,)):
-        raise InputError(f"resolution must be one number or {dim}, not {counts.tolist()}")
-    return [whole(count, "resolution", least) for count in np.broadcast_to(counts, dim).tolist()]
+    counts = per_axis(resolution, dim, "resolution").tolist()
+    return [whole(int(count) if count.is_integer() else count, "resolution", least) for count in counts]
 
 
 def _lattice(axes: list[np.ndarray]) -> np.ndarray:

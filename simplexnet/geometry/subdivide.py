@@ -63,9 +63,7 @@ def _carry(field: Array, transfer: sparse.csr_array) -> Array:
         return values.astype(field.dtype, copy=False).reshape(len(values), *field.shape[1:])
     starts = transfer.indptr[:-1]
     greatest = np.repeat(np.maximum.reduceat(transfer.data, starts), np.diff(transfer.indptr))
-    return field[
-        np.minimum.reduceat(np.where(transfer.data == greatest, transfer.indices, len(field)), starts)
-    ]
+    return field[np.minimum.reduceat(np.where(transfer.data == greatest, transfer.indices, len(field)), starts)]
 
 
 @overload
@@ -107,7 +105,9 @@ def subdivide(
         A larger result is refused before any work is done.
     """
     one_of(method, METHODS, "method")
-    times = whole(times, "times") if K.dim and any(map(len, K.blocks)) else 0 * whole(times, "times")
+    times = whole(times, "times")
+    if K.dim == 0 or not any(map(len, K.blocks)):
+        times = 0
     if times > 64:
         raise LimitError(f"subdividing {times} times needs over 2^{times} cells")
     growth = [_children(method, block.shape[1]) ** times for block in K.blocks]

@@ -15,7 +15,7 @@ from simplexnet._base.errors import LimitError
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.cycles_kernels import match_facets
 from simplexnet.topology.faces import permutation_signs
-from simplexnet.topology.homology import _check_field
+from simplexnet.topology.homology import check_field
 from simplexnet.topology.orientation import is_orientable, orient
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def homology_basis(K: Complex, dim: int, field: int | None = None) -> HomologyBa
         The same complex always gives the same basis. Integer cycles of top dimension follow `orient`.
     """
     if field is not None:
-        _check_field(field)
+        check_field(field)
     if whole(dim, "dim") > K.dim:
         return HomologyBasis(*np.zeros((2, 0, 0), np.int64))
     below, above = _levels(K, dim)[-2:]

@@ -7,7 +7,7 @@ from simplexnet.topology.complex import Complex
 from simplexnet.topology.manifold import singular_simplices
 from simplexnet.topology.measures import signed_measures
 from simplexnet.topology.orientation import disagreements, signed_facets
-from simplexnet.topology.quality import distinct_points, rounding, thin_cells
+from simplexnet.topology.quality import distinct_points, flat_cells, rounding
 from simplexnet.topology.subcomplexes import maximal_simplices
 
 _PLURALS = {0: "vertices", 1: "edges", 2: "triangles", 3: "tetrahedra"}
@@ -43,7 +43,7 @@ def defects(K: Complex) -> dict[str, int]:
 def _geometric(K: Complex) -> dict[str, int]:
     counts = {"repeated points": K.n_vertices - len(distinct_points(K.points))}
     if K.dim > 0:
-        flat, _ = thin_cells(K.points, K.cells, rounding(K.points))
+        flat, _ = flat_cells(K.points, K.cells, rounding(K.points))
         counts["flat cells"] = len(flat)
         if K.ambient_dim == K.dim:
             signed = np.delete(signed_measures(K.points, K.cells), flat)

@@ -39,7 +39,7 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     list
         `K.dim + 1` integers.
     """
-    _check_field(field)
+    check_field(field)
     betti = [0] * (K.dim + 1)
     simplices = K.simplices(K.dim)
     stuck: list[Ints] = []
@@ -109,7 +109,7 @@ def persistence(K: Complex, values: ArrayLike | str, field: int = 2) -> list[Flo
         For each dimension up to `K.dim`, a (classes, 2) array of births and deaths, longest-lived first.
         A class that never dies has death `inf`, and one that dies at birth is left out.
     """
-    _check_field(field)
+    check_field(field)
     if isinstance(values, str):
         if values not in K.point_data:
             raise InputError(f"there is no point field {values!r}; there are: {list(K.point_data)}")
@@ -136,6 +136,6 @@ def _simplex_tree(blocks: Sequence[Ints], start: float = 0.0) -> Any:
     return tree
 
 
-def _check_field(field: int) -> None:
+def check_field(field: int) -> None:
     if whole(field, "field", 2) > LARGEST_FIELD or any(field % p == 0 for p in range(2, math.isqrt(field) + 1)):
         raise InputError(f"field must be a prime up to {LARGEST_FIELD}, not {field}")

@@ -13,6 +13,8 @@ from simplexnet.topology.measures import signed_measures
 
 # How far a few operations can move a point, in units of the relative precision of its coordinates.
 ROUNDING = 8
+# A cell is never called flat if its height is a larger share of its size than this.
+FLATNESS = 1e-3
 
 
 def squared_edges(points: Floats, cells: Ints) -> Iterator[Floats]:
@@ -54,16 +56,21 @@ def rounding(points: Array) -> float:
     return ROUNDING * float(precision) * max(float(points.max(initial=0)), -float(points.min(initial=0)))
 
 
-def thin_cells(points: Floats, cells: Ints, thickness: float) -> tuple[Ints, Floats]:
-    """The cells in which a corner is within `thickness` of the opposite facet's plane, and that height."""
+def flat_cells(points: Floats, cells: Ints, tolerance: float) -> tuple[Ints, Floats]:
+    """The cells in which a corner is within `tolerance` of the opposite facet's plane, and that height.
+
+    A cell that is merely small is not flat.
+    """
     dim = cells.shape[1] - 1
-    measures = np.abs(signed_measures(points, cells))
+    measures, longest = np.abs(signed_measures(points, cells)), diameters(points, cells)
+    limits = np.minimum(tolerance, FLATNESS * longest)
     # No facet is larger than the cube on the longest edge, so most cells need no second look.
-    rows = np.flatnonzero(measures * math.factorial(dim) <= thickness * diameters(points, cells) ** (dim - 1))
+    rows = np.flatnonzero(measures * math.factorial(dim) <= limits * longest ** (dim - 1))
     facets = cells[rows][:, corner_subsets(dim + 1, dim)].reshape(-1, dim)
     largest = signed_measures(points, facets).reshape(-1, dim + 1).max(axis=1)
     heights = np.divide(dim * measures[rows], largest, out=np.zeros(len(rows)), where=largest > 0)
-    return rows[heights <= thickness], heights[heights <= thickness]
+    flat = heights <= limits[rows]
+    return rows[flat], heights[flat]
 
 
 def distinct_points(points: Floats) -> Ints:

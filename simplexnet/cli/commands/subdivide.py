@@ -1,0 +1,31 @@
+"""`simplexnet subdivide`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simplexnet.cli.commands.convert import Lossy
+from simplexnet.cli.output import Json, Output, report
+from simplexnet.geometry.subdivide import MAX_CELLS, subdivide
+
+MaxCells = Annotated[int, typer.Option(help="Refuse a result with more cells.")]
+
+
+def command(
+    mesh: Annotated[Path, typer.Argument(help="The mesh to read.")],
+    output: Output,
+    method: Annotated[str, typer.Option(help="barycentric, or edgewise, which keeps shapes.")] = "barycentric",
+    times: Annotated[int, typer.Option(help="How often to subdivide.")] = 1,
+    max_cells: MaxCells = MAX_CELLS,
+    lossy: Lossy = False,
+    as_json: Json = False,
+) -> None:
+    """Split every cell of a mesh, and carry its point and cell data over."""
+    from simplexnet.io.describe import counts
+    from simplexnet.io.meshes import load_with_remainder, save_mesh
+
+    K, left_out = load_with_remainder(mesh)
+    finer = subdivide(K, method, times, max_cells=max_cells)
+    lost = save_mesh(finer, output, lossy)
+    report({"output": output, **counts(finer), "left_out": [*left_out, *lost]}, as_json)

@@ -1,0 +1,67 @@
+"""`simplexnet triangulate`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simplexnet.cli.commands.convert import Lossy
+from simplexnet.cli.commands.subdivide import MaxCells
+from simplexnet.cli.output import Json, Output, report
+from simplexnet.geometry.subdivide import MAX_CELLS
+
+
+def _for(kind: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=kind)
+
+
+def command(
+    file: Annotated[
+        Path,
+        typer.Argument(
+            help="Points (.csv, .npy or a mesh), polygons (.geojson, .wkt), a mask (.png, .tif) or a surface."
+        ),
+    ],
+    output: Output,
+    alpha: Annotated[float | None, _for("Points", "Keep the cells of at most this circumradius.")] = None,
+    polygon: Annotated[bool, _for("Polygon", "The points are an outline, in order.", "--polygon")] = False,
+    hole: Annotated[list[Path] | None, _for("Polygon", "The outline of a hole. May be repeated.")] = None,
+    max_edge: Annotated[float | None, _for("Polygon", "Add points until no edge is longer.")] = None,
+    max_area: Annotated[float | None, _for("Polygon", "Add points until no triangle is larger.")] = None,
+    mask: Annotated[bool, _for("Mask", "The .npy file is a mask or label image.", "--mask")] = False,
+    spacing: Annotated[str | None, _for("Mask", "The voxel size, such as 0.5 or 0.5,0.5,2.")] = None,
+    origin: Annotated[str | None, _for("Mask", "The lower corner of the first voxel.")] = None,
+    label: Annotated[list[int] | None, _for("Mask", "Keep this label only. May be repeated.")] = None,
+    fill: Annotated[bool, _for("Surface", "Fill a closed surface with tetrahedra.", "--fill")] = False,
+    edge: Annotated[float | None, _for("Surface", "The edge length to aim for.")] = None,
+    tolerance: Annotated[
+        float | None,
+        typer.Option(help="The error in the points' coordinates, or how far a filled surface may move."),
+    ] = None,
+    max_cells: MaxCells = MAX_CELLS,
+    lossy: Lossy = False,
+    as_json: Json = False,
+) -> None:
+    """Make a mesh from points, a polygon with holes, a label image or a closed surface."""
+    from simplexnet.io.describe import counts
+    from simplexnet.io.meshes import save_mesh
+    from simplexnet.io.meshing import triangulate_file
+
+    K = triangulate_file(
+        file,
+        max_cells,
+        alpha=alpha,
+        polygon=polygon,
+        hole=hole or None,
+        max_edge=max_edge,
+        max_area=max_area,
+        mask=mask,
+        spacing=spacing,
+        origin=origin,
+        label=label or None,
+        fill=fill,
+        edge=edge,
+        tolerance=tolerance,
+    )
+    lost = save_mesh(K, output, lossy)
+    report({"output": output, **counts(K), "measure": K.measures.sum(), "left_out": lost}, as_json)

@@ -1,0 +1,53 @@
+"""From a file to a new mesh: what `simplexnet triangulate` does."""
+
+from collections.abc import Collection
+from typing import Any
+
+from simplexnet._base.errors import InputError
+from simplexnet._base.files import PathLike
+from simplexnet.geometry.masks import from_mask
+from simplexnet.geometry.solids import tetrahedralize
+from simplexnet.geometry.triangulate import triangulate
+from simplexnet.io.compressed import content_suffix
+from simplexnet.io.meshes import load
+from simplexnet.io.points import TEXT, read_points
+from simplexnet.io.regions import IMAGES, POLYGONS, read_mask, read_polygon
+from simplexnet.topology.complex import Complex
+
+
+def triangulate_file(path: PathLike, max_cells: int, **options: Any) -> Complex:
+    """Mesh the points, polygon, mask or surface in a file. The suffix and the options say which it is.
+
+    `options` are named as on the command line; those that are None or False are not given.
+    """
+    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    suffix = content_suffix(path)
+    if given.pop("fill", False):
+        _only(given, ("edge", "tolerance"), "a surface to fill")
+        return tetrahedralize(load(path, dim=3), **given, max_cells=max_cells)
+    if given.pop("mask", False) or suffix in IMAGES or given.keys() & {"spacing", "origin", "label"}:
+        _only(given, ("spacing", "origin", "label"), "a mask")
+        labels = given.pop("label", None)
+        vectors = {name: _numbers(text, name) for name, text in given.items()}
+        return from_mask(read_mask(path), **vectors, labels=labels, max_cells=max_cells)
+    if given.pop("polygon", False) or suffix in POLYGONS or "hole" in given:
+        _only(given, ("hole", "max_edge", "max_area"), "a polygon")
+        holes = [read_points(hole) for hole in given.pop("hole", ())]
+        outline = read_polygon(path) if suffix in POLYGONS else read_points(path)
+        return triangulate(outline, holes=holes, **given, max_cells=max_cells)
+    _only(given, ("alpha", "tolerance"), "points; an outline needs --polygon, and a surface --fill")
+    points = read_points(path) if suffix in (*TEXT, ".npy", "") else load(path)
+    return triangulate(points, **given, max_cells=max_cells)
+
+
+def _only(given: Collection[str], allowed: Collection[str], kind: str) -> None:
+    for name in given:
+        if name not in allowed:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}")
+
+
+def _numbers(text: str, name: str) -> list[float]:
+    try:
+        return [float(word) for word in text.replace(",", " ").replace("x", " ").split()]
+    except ValueError as error:
+        raise InputError(f"--{name} must be numbers such as 0.5,0.5,2 and not {text!r}") from error
