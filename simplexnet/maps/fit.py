@@ -1,7 +1,6 @@
 """A map from pairs of points."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,13 +14,12 @@ from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins
 from simplexnet.maps.deformation import deformation
 from simplexnet.maps.least_squares import Problem, affine_trend, bending, lengths
 from simplexnet.maps.plmap import OUTSIDE, PLMap
+from simplexnet.maps.refinement import Progress
 from simplexnet.maps.validation import validate
 from simplexnet.topology.complex import Complex
 
 SMOOTHING = 1e-4  # with eps: enough to decide the space between the pairs, and little against the pairs
 FEW = 0.02  # While under this share of the cells fail, cutting them deeply costs less than another solve.
-
-Progress = Callable[[str], None]
 
 
 def _silent(text: str) -> None:
@@ -102,12 +100,8 @@ def fit(
     return f.replace(error=(max(f.error.value, held_out["held_out_max"]), "sampled"), notes=f.notes | held_out)
 
 
-def meet(cage: Cage, x: Floats, y: Floats, eps: float) -> Floats:
-    """Solve and refine, from the cage as it stands, until every pair is within `eps`; give their distances."""
-    return lengths(_meet(cage, x, y, eps, _silent)(x) - y)
-
-
 def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> PLMap:
+    """The fit within `eps` of every pair, as measured through the finished map, or the reason for none."""
     centres, spreads = _reconciled(y, _sites(x))
     conflict, rounding = spreads.max() >= eps, 64 * np.finfo(float).eps * np.abs(y).max()
     allowed = np.maximum(np.where(spreads < eps, eps - spreads, eps) - rounding, rounding / 16)
@@ -181,13 +175,13 @@ def _rms(distances: Floats) -> float:
 
 def _pairs(x: ArrayLike | Complex, y: ArrayLike | Complex) -> tuple[Floats, Floats]:
     if isinstance(x, Complex) and isinstance(y, Complex) and x.dim > 0:
-        poses = deformation(x, y)
+        poses = deformation(x, y)  # It checks that they correspond, and matches welded vertices.
         x, y = poses.domain, poses.values
     points = finite_rows(x.points if isinstance(x, Complex) else x, "x")
     images = finite_rows(y.points if isinstance(y, Complex) else y, "y")
     if len(points) != len(images) or not len(points):
         raise InputError(f"x and y must have one row a pair, but they have {len(points):,} and {len(images):,}")
-    if (isinstance(x, Complex) or isinstance(y, Complex)) and {points.shape[1], images.shape[1]} == {2, 3}:
+    if isinstance(x, Complex) and isinstance(y, Complex) and {points.shape[1], images.shape[1]} == {2, 3}:
         points, images = (np.pad(side, ((0, 0), (0, 3 - side.shape[1]))) for side in (points, images))
     return points, images
 

@@ -71,15 +71,17 @@ class Bending(NamedTuple):
 def bending(K: Complex, pins: Pins, design: sparse.csr_array) -> Bending:
     """The energy of a thin plate on `K`, in units that make a kink in a typical cell cost about one miss.
 
-    A plate of even stiffness in 3D comes to a point at each pair, like a tent. This one is stiffer at the
+    From 3D on, a plate of even stiffness comes to a point at each pair, like a tent. This one is stiffer at the
     points than between them, which rounds it there, and lets parts that are near but apart move apart.
     """
     charts, dim = build_charts(K), K.dim
     sizes = (math.factorial(dim) * np.where(charts.usable, K.measures, np.nan)) ** (1 / dim)
     typical = np.nanmedian(sizes[pins.cell])
     stiffness = sizes ** (4 - dim) * np.minimum((typical / sizes) ** max(4.5 - dim, 0.5), STIFFEST)
-    presence = sum(design.sum(axis=0)[corner] for corner in K.cells.T) / (dim + 1)
-    stiffness = np.nan_to_num(stiffness * (VOID + presence / (presence + 0.05)))
+    stiffness[~charts.usable] = 0
+    if dim >= 3:
+        presence = design.sum(axis=0)[K.cells].mean(axis=1)  # about the number of points near each corner
+        stiffness *= VOID + presence / (presence + 0.05)
 
     facets, (of_cells,) = enumerate_faces([K.cells], dim - 1)
     shape = of_cells.size - len(facets), dim + 2

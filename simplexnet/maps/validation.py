@@ -14,7 +14,7 @@ from simplexnet.maps.least_squares import Problem, affine_trend, bending, length
 PARTS = 8  # A fold holds out one part of the points.
 WITNESSES = 400  # Folds are added until this many points have been held out, or all have.
 SMOOTHINGS = 1e-4 * 5.0 ** np.arange(15)
-WORTHWHILE = 0.99  # More cells or less smoothing must bring the held-out error below this share of the last.
+WORTHWHILE = 0.99  # a share of the held-out error that is worth more cells, or less smoothing
 PATIENCE = 2  # rounds without a worthwhile gain
 EXPLORED = 2000  # Until the cage has this many vertices, or one a point, it may be too coarse to show any gain.
 VERTICES_A_POINT = 4
@@ -35,6 +35,11 @@ class _Trial(NamedTuple):
     values: list[Floats]  # one solution a fold
     held_out: Floats
     error: float
+
+    def clearly_beats(self, other: "_Trial") -> bool:
+        """By a worthwhile share or, where noise leaves no such share to gain, by two standard errors."""
+        gains = other.held_out**2 - self.held_out**2
+        return self.error < WORTHWHILE * other.error or gains.mean() > 2 * gains.std() / math.sqrt(len(gains))
 
 
 class _Round:
@@ -60,12 +65,12 @@ class _Round:
         return min(trials, key=lambda trial: trial.error)
 
     def climb(self, best: _Trial) -> _Trial:
-        """Smooth more while that is no worse; failing that, smooth less while that is clearly better."""
+        """Smooth more while that is any better; failing that, smooth less while that is clearly better."""
         first = best.rung
-        for step, bar in ((1, 1.0), (-1, WORTHWHILE)):
+        for step in (1, -1):
             while 0 <= best.rung + step < len(SMOOTHINGS):
                 trial = self.attempt(best.rung + step, best.values)
-                if not trial.error < bar * best.error:
+                if not (trial.error < best.error if step > 0 else trial.clearly_beats(best)):
                     break
                 best = trial
             if best.rung != first:
@@ -115,7 +120,7 @@ def validate(
             break
         current = _Round(cage, pins, targets, folds)
         trial = current.climb(current.attempt(trial.rung, np.hsplit(cage.values, len(folds))))
-        best, idle = ((current, trial), 0) if trial.error < WORTHWHILE * best[1].error else (best, idle + 1)
+        best, idle = ((current, trial), 0) if trial.clearly_beats(best[1]) else (best, idle + 1)
 
     current, trial = best
     cage, smoothing = current.cage, SMOOTHINGS[trial.rung]

@@ -1,0 +1,47 @@
+"""simplexnet fit"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simplexnet.cli.networks import Float32, Form, Outside, check_output, given, write_map
+from simplexnet.cli.output import Json, Output, progress, report
+
+
+def command(
+    source: Annotated[Path, typer.Argument(help="Points (.npy, .csv or other text), or a mesh in its rest pose.")],
+    target: Annotated[Path, typer.Argument(help="Where each of them goes, in the same order.")],
+    output: Output,
+    eps: Annotated[
+        float | None, typer.Option(help="Meet every pair within this distance. Without it, noise is smoothed.")
+    ] = None,
+    cage: Annotated[Path | None, typer.Option(help="A mesh round the points, in place of a box.")] = None,
+    margin: Annotated[float | None, typer.Option(help="Space round the points, as a share of their extent.")] = None,
+    max_cells: Annotated[int | None, typer.Option(help="The budget of cells.")] = None,
+    seed: Annotated[int, typer.Option(help="Chooses the held-out pairs.")] = 0,
+    form: Form = "routed",
+    float32: Float32 = False,
+    origin: Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")] = False,
+    outside: Outside = None,
+    reach: Annotated[float | None, typer.Option(help="How far nearest and extend go from the cage.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a map of the space round some points, from where they go or from two poses of a mesh."""
+    from simplexnet.io.meshes import load
+    from simplexnet.maps.fit import fit
+
+    check_output(output)
+    options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)
+    with progress() as show:
+        f = fit(_read(source), _read(target), eps, random_state=seed, progress=show, **options)
+    report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)
+
+
+def _read(path: Path) -> Any:
+    """Meshes stay meshes, so that two poses are checked against each other."""
+    from simplexnet.io.compressed import content_suffix
+    from simplexnet.io.meshes import load
+    from simplexnet.io.points import TEXT, read_points
+
+    return read_points(path) if content_suffix(path) in (".npy", "", *TEXT) else load(path)

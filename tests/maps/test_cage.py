@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from scipy.sparse.linalg import spsolve
+
+import simplexnet as sn
+from simplexnet.maps.cage import Cage, Pins
+from simplexnet.maps.least_squares import Problem, bending
+
+
+@pytest.fixture(params=[1, 2, 3])
+def refined(request):
+    """A cage of some 1,500 vertices round points that crowd into a corner, and those points."""
+    x = np.random.default_rng(0).random((3000, request.param)) ** 2
+    cage = Cage(x, 1)
+    pins = Pins(cage.complex, x)
+    while cage.complex.n_vertices < 1000:
+        assert cage.refine_worst(pins, np.ones(len(x)), 2 * len(cage.complex.cells))
+    return cage, pins
+
+
+def test_pins_follow_their_points_through_refinement(refined):
+    cage, pins = refined
+    assert pins.weights.min() > -1e-12
+    np.testing.assert_allclose(pins.matrix(cage.complex) @ cage.complex.points, pins.x, atol=1e-13)
+
+
+def test_refining_keeps_the_function(refined):
+    cage, pins = refined
+    cage.values = np.sin(9 * cage.complex.points[:, :1])
+    before = sn.PLMap(cage.complex, cage.values)(pins.x)
+    cage.refine(np.arange(0, len(cage.complex.cells), 3))
+    np.testing.assert_allclose(sn.PLMap(cage.complex, cage.values)(pins.x), before, atol=1e-12)
+
+
+def test_exactly_the_affine_functions_do_not_bend(refined):
+    _, pins = refined
+    cage = Cage(pins.x, 1)
+    cage.refine(np.arange(3))
+    K, pins = cage.complex, Pins(cage.complex, pins.x)
+    kinks = bending(K, pins, pins.matrix(K)).kinks.toarray()
+    np.testing.assert_allclose(kinks @ np.c_[K.points, np.ones(K.n_vertices)], 0, atol=1e-12)
+    assert np.linalg.matrix_rank(kinks) == K.n_vertices - K.dim - 1
+
+
+@pytest.mark.parametrize("smoothing", [1e-4, 1.0])
+def test_multigrid_reaches_the_objective_of_a_direct_solver(refined, smoothing):
+    cage, pins = refined
+    design, y = pins.matrix(cage.complex), np.sin(9 * pins.x.sum(axis=1, keepdims=True))
+    solver = Problem(cage, design, bending(cage.complex, pins, design)).solver(smoothing)
+    ours, direct = solver(y)[:, 0], spsolve(solver.multigrid.matrix.tocsc(), design.T @ y)
+    reached, least = (np.sum((design @ u - y[:, 0]) ** 2) + u @ solver.penalty @ u for u in (ours, direct))
+    assert reached == pytest.approx(least, rel=0.01)
