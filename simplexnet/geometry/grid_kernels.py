@@ -182,6 +182,17 @@ def rasterise(
 
 
 @hot_kernel
+def divide_shares(members: Array, counts: Array, shares: Array, sums: Array) -> None:
+    """Spread each cell's share over the `counts` entries that its memberships became. `sums` (k, 2) is zero."""
+    for i in range(len(members)):
+        sums[members[i], 0] += 1
+        sums[members[i], 1] += counts[i]
+    for cell in range(len(shares)):
+        if sums[cell, 1] > 0:
+            shares[cell] *= sums[cell, 0] / sums[cell, 1]
+
+
+@hot_kernel
 def count_pairs(pairs: Array, counts: Array) -> None:
     """Add each pair to its bin's count."""
     for i in range(len(pairs)):

@@ -65,7 +65,7 @@ def bound_cells(points: Floats, cells: Ints, order: Array, boxes: Floats) -> Non
 
 
 @inline
-def _project(vertices: Floats, face: int, weights: Floats, corners: Size, space: Size) -> float:
+def project(vertices: Floats, face: int, weights: Floats, corners: Size, space: Size) -> float:
     """Project the origin on the span of the `vertices` in the bit mask `face`; return the squared distance."""
     edges = scratch(np.float64, (corners, space))
     shares = scratch(np.float64, (corners, corners))
@@ -99,21 +99,15 @@ def _project(vertices: Floats, face: int, weights: Floats, corners: Size, space:
 
 
 @inline
-def _closest_in_cell(
-    points: Floats, cells: Ints, charts: Floats, cell: int, x: Floats, row: int, bound: float, best: Floats,
-    corners: Size, space: Size,
-) -> float:  # fmt: skip
-    """The squared distance to the cell, with its weights in `best`, if it is under `bound`; else `bound`."""
-    weights = scratch(np.float64, (corners,))
-    vertices = scratch(np.float64, (corners, space))
+def closest_on_face(
+    vertices: Floats, face: int, gap: float, weights: Floats, bound: float, best: Floats, corners: Size, space: Size
+) -> float:
+    """The squared distance from the origin to a face, with its weights in `best`, if under `bound`; else `bound`.
+
+    `gap` and `weights` are those of the projection on the face's span.
+    """
     faces = scratch(np.int64, STACK)
-    least, gap = weigh(charts, cell, x, row, weights, corners, space)
-    if not squared_gap(charts, cell, least, gap, corners, space) < bound:
-        return bound
-    for corner in range(len(corners)):
-        for axis in range(len(space)):
-            vertices[corner, axis] = points[cells[cell, corner], axis] - x[row, axis]
-    face, waiting = (1 << len(corners)) - 1, 0
+    waiting = 0
     while True:
         if gap < bound:
             # If the projection falls outside, the closest point is on a facet opposite a negative weight.
@@ -129,7 +123,24 @@ def _closest_in_cell(
             return bound
         waiting -= 1
         face = faces[waiting]
-        gap = _project(vertices, face, weights, corners, space)
+        gap = project(vertices, face, weights, corners, space)
+
+
+@inline
+def _closest_in_cell(
+    points: Floats, cells: Ints, charts: Floats, cell: int, x: Floats, row: int, bound: float, best: Floats,
+    corners: Size, space: Size,
+) -> float:  # fmt: skip
+    """`closest_on_face` for a whole cell, whose chart gives the projection and rules most cells out."""
+    weights = scratch(np.float64, (corners,))
+    vertices = scratch(np.float64, (corners, space))
+    least, gap = weigh(charts, cell, x, row, weights, corners, space)
+    if not squared_gap(charts, cell, least, gap, corners, space) < bound:
+        return bound
+    for corner in range(len(corners)):
+        for axis in range(len(space)):
+            vertices[corner, axis] = points[cells[cell, corner], axis] - x[row, axis]
+    return closest_on_face(vertices, (1 << len(corners)) - 1, gap, weights, bound, best, corners, space)
 
 
 @hot_kernel

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
+from simplexnet.maps.normals import is_normals, turned_normals
 from simplexnet.topology.complex import Complex
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class Map(ABC):
     @abstractmethod
     def at_vertices(self) -> Floats:
         """(n, m) the value at each vertex of the domain, by index."""
+
+    @abstractmethod
+    def jacobian(self, x: ArrayLike) -> Floats:
+        """(..., m, D) the derivative at points of shape (..., D)."""
 
     @abstractmethod
     def to_state(self) -> dict[str, Any]:
@@ -72,7 +77,7 @@ class Map(ABC):
         return np.array_equal(own, rest) and not extra.any()
 
     def apply(self, mesh: Complex) -> Complex:
-        """Move a mesh or a point cloud, keeping its cells and data.
+        """Move a mesh or a point cloud, keeping its cells and data. A point field of normals turns with it.
 
         The map's own rest mesh goes by vertex index, so its unreferenced and higher-order nodes move too.
         """
@@ -81,10 +86,15 @@ class Map(ABC):
         points = mesh.points
         if (points.shape[1], self.domain.ambient_dim) == (2, 3):
             points = np.pad(points, ((0, 0), (0, 1)))
-        moved = self.at_vertices() if self.is_own_rest(points) else self(points)
+        own = self.is_own_rest(points)
+        moved = self.at_vertices() if own else self(points)
         if (lost := np.isnan(moved[:, 0])).any():
             raise InputError(
                 f"{lost.sum():,} vertices lie outside the map, the first being {lost.argmax()}, and a mesh "
                 'cannot hold NaN; use outside="nearest" or "extend"'
             )
+        normals = {name: field for name, field in mesh.point_data.items() if is_normals(name, field)}
+        if normals and max(moved.shape[1], points.shape[1]) <= 3:
+            jacobians = (self.replace(outside="nearest") if own else self).jacobian(points)
+            mesh = mesh.with_data({name: turned_normals(field, jacobians) for name, field in normals.items()})
         return mesh.with_points(moved)

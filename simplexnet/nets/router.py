@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats
-from simplexnet.geometry.grid import node_parts
+from simplexnet.geometry.grid_layout import node_parts
 from simplexnet.geometry.locator import Locator
 from simplexnet.geometry.search_kernels import SLACK
 from simplexnet.geometry.tree_kernels import FAN

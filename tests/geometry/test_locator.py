@@ -35,7 +35,7 @@ def brute_distance(K, x):
 
 def list_lengths(locator, x):
     """The length of the list that each point's bin holds."""
-    from simplexnet.geometry.grid import node_parts
+    from simplexnet.geometry.grid_layout import node_parts
 
     grid = locator.grid
     origins, axes, last, strides, firsts = node_parts(grid.nodes, x.shape[1])
