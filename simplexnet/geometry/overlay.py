@@ -46,9 +46,7 @@ def nearby_pairs(
 def as_cutters(pieces: Pieces, charts: Charts, along: float, across: float) -> Cutters:
     """`pieces` with their bounding planes, moved out by the distances `along` each cell and `across` it."""
     if len(charts.space) > MOST_COORDINATES:
-        raise LimitError(
-            f"cells are intersected in up to {MOST_COORDINATES} dimensions, not {len(charts.space)}"
-        )
+        raise LimitError(f"cells are intersected in up to {MOST_COORDINATES} dimensions, not {len(charts.space)}")
     every = np.arange(len(pieces.cells))
     gradients, normals = charts.gradients(every), charts.normals(every)
     steepness = np.sqrt(np.einsum("kij,kij->ki", gradients, gradients))  # one over each corner's height

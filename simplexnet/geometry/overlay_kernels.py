@@ -68,9 +68,7 @@ def measure_gaps(
 
 
 @inline
-def _start(
-    clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: bool, work: Workspace
-) -> bool:
+def _start(clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: bool, work: Workspace) -> bool:
     """Make the polytope the whole of the clipped simplex.
 
     Returns False, early, if one of the cutter's planes cuts off all but the shared vertices that lie on it.
@@ -147,9 +145,7 @@ def _on_shared_face(vertex: int, corners: int, work: Workspace) -> bool:
 
 
 @inline
-def _blend(
-    table: Floats, cells: Ints, cell: int, column: int, rows: Floats, vertex: int, start: int
-) -> float:
+def _blend(table: Floats, cells: Ints, cell: int, column: int, rows: Floats, vertex: int, start: int) -> float:
     """A column of `table` interpolated with the weights `rows[vertex, start:]`, less its first corner."""
     total = 0.0
     for corner in range(1, cells.shape[1]):

@@ -10,6 +10,7 @@ from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
 from simplexnet.geometry.overlay_kernels import Cutters, Gaps, Pieces
 from simplexnet.geometry.rounding import float_rounding
+from simplexnet.maps.function import place
 
 if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap
@@ -32,7 +33,7 @@ class Conflicts(NamedTuple):
     def describe(self, shown: int = 3) -> str:
         """The number of cells in conflict and the worst pairs, as a clause for a message."""
         worst = "; ".join(
-            f"cells {a} and {b} differ by {gap:.3g} at ({', '.join(f'{x:.9g}' for x in position)})"
+            f"cells {a} and {b} differ by {gap:.3g} at {place(position)}"
             for (a, b), position, gap in zip(self.cells[:shown], self.positions, self.gaps, strict=False)
         )
         count = f"{'' if self.complete else 'at least '}{len(np.unique(self.cells)):,}"
@@ -69,9 +70,7 @@ def conflicts(f: PLMap, tolerance: float | None = None) -> Conflicts:
         # another, except in a face that they share, then no cell does.
         outer = usable[np.unique(rim(K.points, K.cells[usable])[0])]
         batches = nearby_pairs(locator, K.points, K.cells[outer], reach)
-        if all(
-            (largest_gaps(pieces, cutters, found, outer[rows]).sizes < 0).all() for rows, found in batches
-        ):
+        if all((largest_gaps(pieces, cutters, found, outer[rows]).sizes < 0).all() for rows, found in batches):
             usable = usable[:0]
     return _search(f, pieces, cutters, usable, reach)
 
