@@ -42,7 +42,9 @@ def assemble(mesh: RawMesh, dim: int | None = None, welded: bool = False) -> Com
     if not len(cells):
         raise InputError("every one of its cells repeats a vertex")
     lower = [block[_distinct(block, len(points))] for block in lower if len(block)]
-    cell_data = {name: join([field[rows] for _, rows in spans])[parents] for name, field in mesh.cell_data.items()}
+    cell_data = {name: join([field[rows] for _, rows in spans]) for name, field in mesh.cell_data.items()}
+    if len(blocks) > 1 or cells.shape != blocks[0].nodes.shape:  # Otherwise each element is one cell.
+        cell_data = rows_of(cell_data, parents)
     return Complex.trusted(
         cells,
         _columns(points, dim, top),

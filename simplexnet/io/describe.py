@@ -16,7 +16,7 @@ def describe_file(path: PathLike, field: int = 2) -> dict[str, Any]:
     """
     suffix = Path(path).suffix.lower()
     if suffix in (".onnx", ".pt", ".pt2"):
-        from simplexnet.nets.export import read_metadata
+        from simplexnet.nets.exported import read_metadata
 
         return {"kind": "network", **read_metadata(path)}
     if suffix == ".npz":

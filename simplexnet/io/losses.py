@@ -3,6 +3,7 @@
 import numpy as np
 
 from simplexnet._base.checks import Array
+from simplexnet.io.assemble import assemble
 from simplexnet.io.fields import COLOR, NORMALS, as_columns, as_fractions
 from simplexnet.io.raw import Fields, RawMesh, in_sequence, join, raw_mesh, rows_of
 
@@ -21,11 +22,15 @@ def same_elements(mesh: RawMesh, stored: RawMesh, welded: bool) -> bool:
 
 
 def losses(mesh: RawMesh, stored: RawMesh, welded: bool) -> list[str]:
-    """In words, the precision and fields that a file with the same elements lacks."""
-    mesh = _gathered(mesh)
+    """In words, the digits and fields that a file with the same elements lacks."""
+    mesh, lost = _gathered(mesh), []
     if welded:
+        shares_vertices = sum(block.nodes.size for block in mesh.blocks) != len(mesh.points)
+        if shares_vertices and (gone := len(assemble(mesh).cells) - len(assemble(stored, welded=True).cells)) > 0:
+            lost.append(f"{gone:,} cells that vanish when coinciding vertices are welded")
         mesh, stored = _by_corner(mesh), _by_corner(stored)
-    lost = [] if np.array_equal(mesh.points, stored.points) else ["every digit of the coordinates"]
+    if not np.array_equal(mesh.points, stored.points):
+        lost.append("every digit of the coordinates")
     for where, ours, theirs in (
         ("point", mesh.point_data, stored.point_data),
         ("cell", mesh.cell_data, stored.cell_data),
@@ -39,7 +44,7 @@ def _gathered(mesh: RawMesh) -> RawMesh:
 
 
 def _by_corner(mesh: RawMesh) -> RawMesh:
-    corners = join([block.nodes.ravel() for block in mesh.blocks]) if mesh.blocks else slice(None)
+    corners = join([block.nodes.ravel() for block in mesh.blocks])
     return mesh._replace(points=mesh.points[corners], point_data=rows_of(mesh.point_data, corners))
 
 

@@ -15,6 +15,7 @@ from simplexnet.io.formats.registry import Format, format_of
 from simplexnet.io.losses import LABELS, losses, same_elements
 from simplexnet.io.raw import Fields, RawMesh
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.source import Block
 
 _PLURALS = {"vertex": "lone vertices", "tetra": "tetrahedra", "hexahedron": "hexahedra"}
 
@@ -63,7 +64,7 @@ def save_mesh(K: Complex, path: PathLike, lossy: bool = False) -> list[str]:
     Parameters
     ----------
     lossy
-        Accept a file that lacks digits or fields, and write STL as binary. Cells are never given up.
+        Accept a file that lacks digits or fields, and write STL as binary. Every cell is still written.
 
     Returns
     -------
@@ -112,6 +113,8 @@ def explaining(verb: str, path: PathLike) -> Iterator[None]:
         raise
     except SimplexnetError as error:
         raise FileError(f"cannot {verb} {path}: {error}") from error
+    except ModuleNotFoundError as error:
+        raise FileError(f"cannot {verb} {path}: that needs the package {error.name}") from error
     except OSError as error:
         other = f" ({error.filename})" if error.filename and Path(error.filename) != Path(path) else ""
         raise FileError(f"cannot {verb} {path}: {error.strerror or error}{other}") from error
@@ -125,23 +128,17 @@ def _suited(mesh: RawMesh, format: Format) -> RawMesh:
     """The mesh with its labels under the format's own name, or a refusal of its cells."""
     if not format.shapes:
         raise InputError(f"{format.title} is read but not written; .vtu holds any mesh")
-    if not any(len(block.nodes) for block in mesh.blocks) and mesh.blocks:
+    cloud = np.arange(len(mesh.points))[:, None]
+    blocks = mesh.blocks or (Block("vertex", cloud),)
+    if not len(blocks[0].nodes):
         raise InputError("the complex has no cells")
-    if _is_cloud(mesh) and (format.title in ("OBJ", "OFF", "PLY")):
+    if format.bare and len(blocks) == 1 and not mesh.cell_data and np.array_equal(blocks[0].nodes, cloud):
         return mesh._replace(blocks=())
+    mesh = mesh._replace(blocks=blocks)
     for block in mesh.blocks:
         if (shape := shape_of(block.kind).name) not in format.shapes:
             raise InputError(f"{format.title} cannot hold {_PLURALS.get(shape, shape + 's')}; .vtu holds any mesh")
     return mesh._replace(point_data=_relabelled(mesh.point_data, format), cell_data=_relabelled(mesh.cell_data, format))
-
-
-def _is_cloud(mesh: RawMesh) -> bool:
-    """Whether the cells say no more than that each vertex is there."""
-    return (
-        len(mesh.blocks) == 1
-        and not mesh.cell_data
-        and np.array_equal(mesh.blocks[0].nodes, np.arange(len(mesh.points))[:, None])
-    )
 
 
 def _relabelled(fields: Fields, format: Format) -> Fields:

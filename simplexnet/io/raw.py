@@ -1,14 +1,15 @@
 """A mesh as a file stores it: before any split, weld or removal of repeats."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.split import SHAPES, shape_of
-from simplexnet.io.scan import outer_sum
 from simplexnet.topology.source import Block
 
 Fields = dict[str, Array]
@@ -45,6 +46,13 @@ class RawMesh(NamedTuple):
         return self._replace(blocks=blocks, cell_data=rows_of(self.cell_data, order), places=None)
 
 
+class Edited(NamedTuple):
+    """A file whose vertices have been moved, and in which all else is as it was."""
+
+    write: Callable[[Path], object]
+    companions: Sequence[str] = ()  # the material and texture files that it names
+
+
 def raw_mesh(
     points: Array,
     elements: Sequence[Placed],
@@ -58,8 +66,8 @@ def raw_mesh(
     for block, places in elements:
         if len(places):
             alike.setdefault((block.nodes.shape[1], block.kind), []).append((block, places))
-    groups = [alike[key] for key in sorted(alike)]
-    blocks = tuple(Block(g[0][0].kind, join([b.nodes for b, _ in g]).astype(np.int64, "C", copy=False)) for g in groups)
+    groups = [_in_order(alike[key]) for key in sorted(alike)]
+    blocks = tuple(block for block, _ in groups)
     for kind, nodes in blocks:
         if nodes.view(np.uint64).max() >= len(points):
             row = ((nodes < 0) | (nodes >= len(points))).any(axis=1).argmax()
@@ -67,7 +75,7 @@ def raw_mesh(
                 f"an index is out of range: {kind} {row} has vertices {nodes[row, :12].tolist()}, "
                 f"counted from 0, and there are {len(points):,} vertices"
             )
-    places = join([places for group in groups for _, places in group])
+    places = join([places for _, places in groups])
     ordered = bool((places[1:] > places[:-1]).all())
     on_points, on_cells = _native(point_data), _native(cell_data)
     last = int(places.max(initial=-1))
@@ -76,6 +84,15 @@ def raw_mesh(
         raise InputError(f"field {wrong[0]!r} has the wrong number of rows")
     on_cells = rows_of(on_cells, slice(last + 1) if ordered and last + 1 == len(places) else places)
     return RawMesh(points, blocks, on_points, on_cells, None if ordered else places, tuple(left_out))
+
+
+def _in_order(group: list[Placed]) -> Placed:
+    """Elements of one kind as one block."""
+    nodes, places = join([block.nodes for block, _ in group]), join([places for _, places in group])
+    if len(group) > 1 and (places[1:] < places[:-1]).any():
+        order = np.argsort(places, kind="stable")
+        nodes, places = nodes[order], places[order]
+    return Block(group[0][0].kind, nodes.astype(np.int64, "C", copy=False)), places
 
 
 def _coordinates(stored: Array) -> Floats:
@@ -130,7 +147,7 @@ def chain(nodes: Ints, corners: int) -> Block:
     """The vertices, segments or triangles along rows that are point lists, polylines or triangle strips."""
     if nodes.shape[1] < corners:
         return sized("polygon", np.empty((0, corners), np.int64))
-    windows = np.lib.stride_tricks.sliding_window_view(nodes, corners, axis=1).copy()
+    windows = sliding_window_view(nodes, corners, axis=1).copy()
     if corners == 3:
         windows[:, 1::2] = windows[:, 1::2][..., [1, 0, 2]]
     return sized("polygon", windows.reshape(-1, corners))
@@ -149,25 +166,23 @@ def ragged(
     """
     if not len(sizes):
         return []
-    ends = np.cumsum(sizes) if starts is None else starts + sizes
-    if sizes.min() < 0 or sizes.max() > len(nodes) or ends.max() > len(nodes):
-        raise InputError("its cells' sizes do not fit their list of vertices")
-    keys = sizes if types is None else types.astype(np.int64) * (sizes.max() + 1) + sizes
-    if keys.min() == keys.max():
-        groups = [np.arange(len(keys))]
+    least, most = int(sizes.min()), int(sizes.max())
+    alike = least == most and (types is None or types.min() == types.max())
+    if alike and starts is None and 0 < most * len(sizes) <= len(nodes):
+        groups = [(np.arange(len(sizes)), nodes[: most * len(sizes)].reshape(-1, most))]
     else:
+        starts = np.cumsum(sizes) - sizes if starts is None else starts
+        if least < 0 or most > len(nodes) or (starts + sizes).max() > len(nodes):
+            raise InputError("its cells' sizes do not fit their list of vertices")
+        keys = sizes if types is None else types.astype(np.int64) * (most + 1) + sizes
         order = np.argsort(keys, kind="stable")
-        groups = np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
+        runs = [run for run in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if sizes[run[0]]]
+        groups = [(run, sliding_window_view(nodes, sizes[run[0]])[starts[run]]) for run in runs]
     elements = []
-    for places in groups:
-        if size := sizes[places[0]]:
-            packed = len(groups) == 1 and starts is None
-            rows = (
-                nodes[: ends[-1]].reshape(-1, size) if packed else nodes[outer_sum(ends[places], np.arange(-size, 0))]
-            )
-            block = build(0 if types is None else int(types[places[0]]), rows)
-            each = len(block.nodes) // len(places)
-            elements.append((block, places if each == 1 else places.repeat(each)))
+    for places, rows in groups:
+        block = build(0 if types is None else int(types[places[0]]), rows)
+        each = len(block.nodes) // len(places)
+        elements.append((block, places if each == 1 else places.repeat(each)))
     return elements
 
 
@@ -186,23 +201,28 @@ def after(earlier: Sequence[Placed], later: Sequence[Placed]) -> list[Placed]:
     return [(block, places + count_of(earlier)) for block, places in later]
 
 
-def renumber(tags: Array, wanted: Array, what: str = "node") -> Ints:
-    """Where each of `wanted` is among `tags`, the labels that a file gives its nodes or elements."""
-    tags, wanted = tags.astype(np.int64, copy=False).ravel(), wanted.astype(np.int64, copy=False)
-    if not wanted.size:
-        return wanted
-    if not len(tags):
-        raise InputError(f"it has no {what}s")
-    if (np.diff(tags) == 1).all():
-        found = wanted - tags[0]
-        missing = found.view(np.uint64) >= len(tags)
-    else:
-        order = np.argsort(tags, kind="stable")
-        found = order.take(np.searchsorted(tags[order], wanted, side="right") - 1)
-        missing = tags[found] != wanted
-    if missing.any():
-        raise InputError(f"an index is out of range: there is no {what} {wanted[missing][0]}")
-    return found
+class Numbering:
+    """The labels that a file gives its nodes or elements. Called with labels, it gives their positions."""
+
+    def __init__(self, tags: Array, what: str = "node") -> None:
+        self.tags, self.what = tags.astype(np.int64, copy=False).ravel(), what
+        if not len(self.tags):
+            raise InputError(f"it has no {what}s")
+        self.order = None if (np.diff(self.tags) == 1).all() else np.argsort(self.tags, kind="stable")
+        self.ascending = self.tags if self.order is None else self.tags[self.order]
+        if self.order is not None and (repeats := np.diff(self.ascending) == 0).any():
+            raise InputError(f"it has two {what}s numbered {self.ascending[repeats.argmax()]}")
+
+    def __call__(self, wanted: Array) -> Ints:
+        first, count = self.ascending[0], len(self.tags)
+        found = np.subtract(wanted, first, dtype=np.int64, order="C")
+        if self.ascending[-1] - first != count - 1:  # The labels have gaps.
+            found = np.searchsorted(self.ascending, wanted).clip(max=count - 1)
+            found[self.ascending[found] != wanted] = -1
+        if found.size and found.view(np.uint64).max() >= count:
+            missing = wanted[found.view(np.uint64) >= count][0]
+            raise InputError(f"an index is out of range: there is no {self.what} {missing}")
+        return found if self.order is None else self.order[found]
 
 
 def merged(pieces: Sequence[RawMesh]) -> RawMesh:

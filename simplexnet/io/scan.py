@@ -79,6 +79,19 @@ def write_rows(file: BinaryIO, template: str, *tables: Array) -> None:
         file.write((template * len(rows) % tuple(rows.ravel())).encode())
 
 
+def vector_words(vectors: Floats) -> list[str]:
+    """(n, 3) vectors as text, with every digit."""
+    return [f"{x!r} {y!r} {z!r}" for x, y, z in vectors.tolist()]
+
+
+class Edit(NamedTuple):
+    """New text for some spans of words."""
+
+    first: Ints  # (spans,) the byte at which each span's first word starts
+    last: Ints  # (spans,) the same for its last word
+    texts: list[str]
+
+
 class Text:
     """Bytes in which numbers are read at given places."""
 
@@ -100,6 +113,17 @@ class Text:
         """The byte after each of the words that start at the given bytes."""
         ends = np.append(np.flatnonzero(self.syntax[self.bytes] != kernels.WORD), len(self.bytes))
         return ends[np.searchsorted(ends, starts)]
+
+    def write_edited(self, path: Path, edits: Sequence[Edit]) -> None:
+        """Write these bytes with some spans of words replaced."""
+        starts = np.concatenate([edit.first for edit in edits])
+        order = np.argsort(starts)
+        stops = self.word_ends(np.concatenate([edit.last for edit in edits])[order]).tolist()
+        texts = [text for edit in edits for text in edit.texts]
+        with path.open("wb") as file:
+            for kept_from, start, span in zip([0, *stops], starts[order].tolist(), order.tolist(), strict=False):
+                file.write(self.data[kept_from:start] + texts[span].encode())
+            file.write(self.data[stops[-1] :])
 
     def numbers_at(self, starts: Ints, whole: bool) -> Array:
         """The int64 or float64 numbers that start at the given bytes, in the same shape."""
@@ -139,6 +163,7 @@ class Lines(Text):
     def __init__(self, data: bytes, syntax: Array = PLAIN, start: int = 0, stop: int | None = None) -> None:
         super().__init__(data, syntax)
         span = self.bytes[:stop]
+        self.stop = len(span)
         # A word and its separator take two bytes. Pages that are never reached cost nothing.
         room = (len(span) - start) // 2 + 1
         starts, opens = np.empty(room, np.int64), np.empty(room, bool)
@@ -230,19 +255,39 @@ class Cursor(Text):
             records = np.frombuffer(self.data, row, rows, self.at)
             self.at += records.nbytes
             return [records[name] for name in row.names or ()]
-        starts = self._words(rows, sum(widths))
+        starts = self.words(rows, sum(widths))
         pieces = np.split(starts, np.cumsum(widths)[:-1], axis=1) if len(parts) > 1 else [starts]
         return [self.numbers_at(at, np.dtype(p[0]).kind in "iu") for at, p in zip(pieces, parts, strict=True)]
 
     def records(self, count: int, properties: Sequence[Property]) -> list[Column]:
         """The next binary records, some of whose properties may be lists."""
-        if not any(part.count_dtype for part in properties):
-            return [Column(table[:, 0]) for table in self.table(count, *((p.dtype, 1) for p in properties))]
+        if (columns := self._uniform_records(count, properties)) is not None:
+            return columns
         columns = []
         for part, starts, sizes in zip(properties, *self.walk(count, properties), strict=True):
             dtype = np.dtype(self.byte_order + part.dtype)
             values = every_byte(self.bytes, dtype)[ranges(starts, sizes, dtype.itemsize)]
             columns.append(Column(values, sizes if part.count_dtype else None))
+        return columns
+
+    def _uniform_records(self, count: int, properties: Sequence[Property]) -> list[Column] | None:
+        """The records as a plain table, if every list is as long as the first record's. Most files are so."""
+        start = self.at
+        widths = self.walk(1, properties)[1][:, 0].tolist() if count > 0 else [1] * len(properties)
+        length, self.at = self.at - start, start
+        if count * length > len(self.data) - start:
+            return None
+        parts = [
+            piece
+            for part, width in zip(properties, widths, strict=True)
+            for piece in [(part.count_dtype or "u1", int(bool(part.count_dtype))), (part.dtype, width)]
+        ]
+        tables, columns = self.table(count, *parts), []
+        for part, width, sizes, values in zip(properties, widths, tables[::2], tables[1::2], strict=True):
+            if (sizes != width).any():
+                self.at = start
+                return None
+            columns.append(Column(values.reshape(-1), np.broadcast_to(width, count) if part.count_dtype else None))
         return columns
 
     def walk(self, count: int, properties: Sequence[Property]) -> tuple[Ints, Ints]:
@@ -264,7 +309,8 @@ class Cursor(Text):
         if rows < 0 or least_bytes < 0 or rows * max(least_bytes, 1) > len(self.data) - self.at:
             raise truncated(f"its {rows:,} entries do")
 
-    def _words(self, rows: int, width: int) -> Ints:
+    def words(self, rows: int, width: int) -> Ints:
+        """Pass the next words: (rows, width) the byte at which each starts."""
         self._expect(rows, width)
         starts = np.empty(rows * width, np.int64)
         found, self.at = kernels.find_words(self.bytes, self.at, self.syntax, starts, np.empty(len(starts), bool))

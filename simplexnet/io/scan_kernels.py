@@ -61,7 +61,7 @@ def _byte(data: Array, i: int) -> int:
 def _integer(data: Array, i: int) -> tuple[int, int]:
     """The signed integer at `i`, and where it ends."""
     sign = _byte(data, i)
-    i += sign == _MINUS or sign == _PLUS  # noqa: SIM109
+    i += (sign == _MINUS) | (sign == _PLUS)
     first, value = i, 0
     while _ZERO <= _byte(data, i) <= _ZERO + 9:
         value = 10 * value + _byte(data, i) - _ZERO
@@ -118,7 +118,7 @@ def parse_floats(data: Array, starts: Ints, syntax: Array, out: Floats) -> int:
     left = 0
     for word in range(len(starts)):
         sign = _byte(data, starts[word])
-        first = i = starts[word] + (sign == _MINUS or sign == _PLUS)  # noqa: SIM109
+        first = i = starts[word] + ((sign == _MINUS) | (sign == _PLUS))
         mantissa = power = fraction = 0
         cut = False
         while True:

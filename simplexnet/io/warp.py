@@ -1,24 +1,29 @@
 """Move the vertices that a file stores, and keep the rest of it."""
 
 import filecmp
+import re
 import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from simplexnet._base.errors import FileError, InputError
+from simplexnet._base.checks import Floats
+from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, replacing
+from simplexnet.geometry.split import shape_of
 from simplexnet.io.assemble import as_stored, assemble
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.formats.registry import format_of
 from simplexnet.io.meshes import explaining, read_mesh, write_mesh
 from simplexnet.io.motion import Motion
-from simplexnet.io.points import TEXT, read_points, write_points
+from simplexnet.io.points import TEXT, coordinate_columns, read_points, write_points
 from simplexnet.io.raw import in_space
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.normals import is_normals, turned_normals
 from simplexnet.maps.plmap import PLMap
+
+_COMPANION = re.compile(r"\.(mtl|png|jpe?g|bmp|gif|tga|tiff?|webp|exr|hdr|dds|ktx2?|ppm|pgm)$", re.IGNORECASE)
 
 
 def warp_file(
@@ -33,8 +38,8 @@ def warp_file(
     """Move a mesh file or a point cloud by a map.
 
     The file's own vertices move, unwelded, and its elements are not split. Normals turn with the map's
-    Jacobian. From OBJ to OBJ, PLY to PLY and glTF to glTF everything else is kept too, texture coordinates
-    and materials included, and the files that it names are copied beside the result.
+    Jacobian. Where both files are OBJ, PLY, glTF, Gmsh or Abaqus, everything else is kept too, such as texture
+    coordinates, materials and sets, and the materials and textures that it names are copied beside the result.
 
     Parameters
     ----------
@@ -73,17 +78,19 @@ def _warp_mesh(motion: Motion, source: Path, target: Path) -> list[str]:
     mesh = read_mesh(source)
     with explaining("write", target):
         format, same = format_of(target), format_of(target) == format_of(source)
-    if same and hasattr(format.code, "rewrite"):
-        with replacing(target) as draft, explaining("warp", source):
-            _copy_companions(format.code.rewrite(source, draft, motion), source.parent, target.parent)
-        return []
+    with explaining("warp", source):
+        if same and hasattr(format.code, "rewrite") and (edited := format.code.rewrite(source, motion)):
+            _copy_companions(edited.companions, source.parent, target.parent)
+            with replacing(target) as draft:
+                edited.write(draft)
+            return []
     moved, point_data = motion.moved(mesh.points), dict(mesh.point_data)
     for name, field in point_data.items():
         if is_normals(name, field):
             point_data[name] = turned_normals(field, motion.jacobians(mesh.points))
     if same:
         result = mesh._replace(points=moved, point_data=point_data).in_file_order()
-    elif format_of(source).welded or not all(block.kind in format.shapes for block in mesh.blocks):
+    elif format_of(source).welded or not all(shape_of(block.kind).name in format.shapes for block in mesh.blocks):
         # The other format gets a complex, whose split and weld are those of the mesh at rest.
         with explaining("read", source):
             K = assemble(mesh._replace(point_data=point_data | {"": moved}), 3, format_of(source).welded)
@@ -95,19 +102,45 @@ def _warp_mesh(motion: Motion, source: Path, target: Path) -> list[str]:
 
 
 def _warp_points(motion: Motion, source: Path, target: Path) -> list[str]:
-    rows = np.asarray(read_points(source) if _is_table(source) else read_mesh(source).points, np.float64)
-    if rows.shape[1] > 3 and not _is_table(target):
-        raise InputError(f"{source} has {rows.shape[1]} columns, and a mesh file would keep only three")
+    if content_suffix(source) in TEXT:
+        return _warp_table(motion, source, target)
+    if _is_table(source):
+        return _write_moved(motion, np.asarray(read_points(source), np.float64), target)
+    return [*_write_moved(motion, read_mesh(source).points, target), "cells and fields"]
+
+
+def _write_moved(motion: Motion, rows: Floats, target: Path) -> list[str]:
+    """Move the first three columns. An array keeps any others, and a mesh file cannot."""
     moved = motion.moved(in_space(rows[:, :3]), allow_nan=_is_table(target))
-    write_points(np.hstack([moved[:, : max(motion.outputs, min(rows.shape[1], 3))], rows[:, 3:]]), target)
-    return [] if _is_table(source) else ["cells and fields"]
+    kept = rows[:, 3:] if _is_table(target) else rows[:, :0]
+    write_points(np.hstack([moved[:, : max(motion.outputs, min(rows.shape[1], 3))], kept]), target)
+    return ["columns after the third"] * (rows.shape[1] > 3 + kept.shape[1])
+
+
+def _warp_table(motion: Motion, source: Path, target: Path) -> list[str]:
+    """A table with a header keeps its other columns, and its nx, ny and nz turn."""
+    from simplexnet.io.tables import SEPARATORS, read_table, write_table
+
+    table = read_table(source)
+    axes = coordinate_columns(table, source)
+    rows = table[axes].to_numpy(np.float64)
+    if not table.attrs.get("header", True) or content_suffix(target) not in SEPARATORS:
+        return [*_write_moved(motion, rows, target), *(f"column {name!r}" for name in table if name not in axes)]
+    points = in_space(rows[:, :3])
+    axes = axes[:3] + list("xyz"[len(axes) : motion.outputs])
+    table[axes] = motion.moved(points, allow_nan=True)[:, : len(axes)]
+    normals = sorted((name for name in table if name.lower() in ("nx", "ny", "nz")), key=str.lower)
+    if len(normals) == 3:
+        table[normals] = turned_normals(table[normals].to_numpy(np.float64), motion.jacobians(points))
+    write_table(table, target)
+    return []
 
 
 def _copy_companions(names: list[str], source: Path, target: Path) -> None:
     """Copy the materials and textures in a mesh's own folder, so that their names still lead to them."""
     source, target = source.resolve(), target.resolve()
     copies = {}
-    for name in names:
+    for name in filter(_COMPANION.search, names):
         old, new = (source / name).resolve(), (target / name).resolve()
         if old != new and old.is_file() and old.is_relative_to(source) and new.is_relative_to(target):
             if not new.exists():

@@ -4,41 +4,40 @@ import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.io.raw import Edited, Numbering, RawMesh, in_sequence, in_space, join, merged, raw_mesh, sized
+from simplexnet.io.scan import Edit, Lines, Text, contents, syntax_of, truncated, write_rows
 from simplexnet.maps.normals import unit
-from simplexnet.io.raw import RawMesh, in_sequence, in_space, join, merged, raw_mesh, renumber, sized
-from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
 from simplexnet.topology.source import Block
+
+if TYPE_CHECKING:
+    from simplexnet.io.motion import Motion
 
 _SYNTAX = syntax_of(spaces=b",", comment=b"*")
 _KEYWORD = re.compile(rb"\*(?:\*[^\r\n]*|((?:[^\r\n]*,[ \t]*\r?\n(?=[ \t]*[A-Za-z]))*[^\r\n]*))")
-_MAX_FILES = 1000
+_BLANK = re.compile(rb",[ \t]*(?=,)")
+_MAX_FILES = 200
 
 # The families of elements, by the dimension of their cells. The group is the number of nodes.
 _FAMILIES = [
     (3, re.compile(r"(?:[A-Z]*C3D|SC|CSS|COH3D|GK3D|F3D(?=[68])|CIN3D|CCL)(\d+)")),
-    (
-        2,
-        re.compile(r"(?:C?C?P[ES]G?|CG?AX|D?C?AX|[A-Z]*C2D|DCAX|ACAX|COH2D|COHAX|STRI|D?S|S?F?M3D|R3D|F3D|WARP2D)(\d)"),
-    ),
-    (1, re.compile(r"(?:T[23]D|R2D|RB[23]D|RAX|[A-Z]*C1D|CONN[23]D)(\d)")),
+    (2, re.compile(r"(?:C?C?P[ES]G?|CG?AX|[AD]?C?AX|[A-Z]*C2D|COH2D|COHAX|STRI|D?S|(?:SF)?M3D|[RF]3D)(\d)")),
+    (1, re.compile(r"(?:T[23]D|R2D|RB[23]D|RAX|[A-Z]*C1D)(\d)")),
 ]
 _BEAM = re.compile(r"(?:B|PIPE|ELBOW)[23](\d)|(?:SAX|DSAX|MAX|MGAX)(\d)")
-_NO_CELLS = re.compile(r"MASS|ROTARYI|SPRING|DASHPOT|DCOUP|GAP|HEATCAP|JOINT")
+_NO_CELLS = re.compile(r"CONN|MASS|ROTARYI|SPRING|DASHPOT|DCOUP|GAP|HEATCAP|JOINT")
 _SHAPES = {
     3: {4: "tetra", 10: "tetra", 5: "pyramid", 13: "pyramid", 6: "wedge", 15: "wedge"},
     2: {3: "triangle", 6: "triangle"},
-    1: {},
 }
 _WRITTEN = {"line": "T3D2", "triangle": "S3", "quad": "S4", "triangle6": "STRI65", "quad8": "S8R"}
 _WRITTEN |= {kind: f"C3D{n}" for kind, n in [("tetra", 4), ("pyramid", 5), ("wedge", 6), ("hexahedron", 8)]}
 _WRITTEN |= {kind: f"C3D{kind[-2:]}" for kind in ("tetra10", "wedge15", "hexahedron20")}
-KINDS = tuple(_WRITTEN)
 
 
 class _Card(NamedTuple):
@@ -60,8 +59,8 @@ class _Part(NamedTuple):
             points = points + in_space(placement.columns(np.arange(1), 0, min(placement.sizes[0], 3)))
             if len(placement) > 1:
                 points = _rotated(points, *np.split(placement.columns(np.arange(1, 2), 0, 7)[0], [3, 6]))
-        tags = join(self.tags)
-        blocks = [Block(kind, renumber(tags, nodes)) for kind, nodes in self.blocks]
+        numbering = Numbering(join(self.tags))
+        blocks = [Block(kind, numbering(nodes)) for kind, nodes in self.blocks]
         return raw_mesh(points, in_sequence(blocks), left_out=["sets, sections and steps"])
 
 
@@ -70,7 +69,7 @@ def read(path: Path) -> RawMesh:
     model = current = _Part([], [], [])
     parts: dict[str, _Part] = {}
     instances: list[tuple[_Part, Lines | None]] = []
-    for keyword, parameters, text in _cards(path, itertools.count()):
+    for keyword, parameters, text in _cards(_included(path, itertools.count())):
         if keyword == "PART":
             current = parts[parameters["NAME"].upper()] = _Part([], [], [])
         elif keyword == "INSTANCE":
@@ -96,12 +95,42 @@ def write(mesh: RawMesh, path: Path) -> None:
     planar = not mesh.points[:, 2].any()
     with path.open("wb") as file:
         file.write(b"*HEADING\nsimplexnet\n*NODE\n")
-        write_rows(file, "%d, %r, %r, %r\n", np.arange(1, len(mesh.points) + 1), mesh.points)
+        file.writelines(f"{line}\n".encode() for line in _node_lines(np.arange(1, len(mesh.points) + 1), mesh.points))
         for (kind, nodes), rows in mesh.spans():
             name = f"CPS{nodes.shape[1]}" if planar and _WRITTEN[kind][0] == "S" else _WRITTEN[kind]
             file.write(f"*ELEMENT, TYPE={name}\n".encode())
             entries = [",\n%d" if column == 15 else ", %d" for column in range(nodes.shape[1])]  # 16 a line
             write_rows(file, "%d" + "".join(entries) + "\n", np.arange(rows.start, rows.stop) + 1, nodes + 1)
+
+
+def rewrite(source: Path, motion: "Motion") -> Edited | None:
+    """The file with its nodes moved, unless it includes other files, places or repeats a part, or has normals."""
+    data = contents(source)
+    cards = list(_cards(data))
+    parts = sorted(card.parameters["NAME"].upper() for card in cards if card.keyword == "PART")
+    instances = sorted(card.parameters["PART"].upper() for card in cards if card.keyword == "INSTANCE")
+    placed = any(card.keyword == "INSTANCE" and card.text for card in cards)
+    if placed or instances not in ([], parts) or any("INPUT" in card.parameters for card in cards):
+        return None
+    texts = [card.text for card in cards if card.keyword == "NODE" and card.text]
+    if (words := max(text.sizes.max() for text in texts)) > 4:  # Normals follow the coordinates.
+        return None
+    moved = motion.moved(join([_coordinates(text, "R") for text in texts]))
+    width = 3 if moved[:, 2].any() or words > 3 else 2
+    tags = join([text.columns(np.arange(len(text)), 0, 1, whole=True)[:, 0] for text in texts])
+    first = join([text.starts[text.first] for text in texts])
+    last = join([text.starts[text.first + text.sizes - 1] for text in texts])
+    edit = Edit(first, last, _node_lines(tags, moved[:, :width]))
+    return Edited(lambda path: Text(data, _SYNTAX).write_edited(path, [edit]))
+
+
+def _node_lines(tags: Ints, points: Floats) -> list[str]:
+    """CalculiX reads only a number's first 20 characters, so no exponent may come after them."""
+
+    def word(x: float) -> str:
+        return np.format_float_positional(x) if 1e-40 < abs(x) < 1e-4 else repr(x)
+
+    return [", ".join([str(tag), *map(word, row)]) for tag, row in zip(tags.tolist(), points.tolist(), strict=True)]
 
 
 def _included(path: Path, opened: Iterator[int]) -> bytes:
@@ -118,8 +147,7 @@ def _included(path: Path, opened: Iterator[int]) -> bytes:
     return _KEYWORD.sub(expand, contents(path))
 
 
-def _cards(path: Path, opened: Iterator[int]) -> Iterator[_Card]:
-    data = _included(path, opened)
+def _cards(data: bytes) -> Iterator[_Card]:
     keywords = [match for match in _KEYWORD.finditer(data) if match[1]]
     for match, stop in zip(keywords, [*(k.start() for k in keywords[1:]), len(data)], strict=False):
         yield _Card(*_parse(match[1]), Lines(data, _SYNTAX, match.end(), stop))
@@ -132,13 +160,12 @@ def _parse(line: bytes) -> tuple[str, dict[str, str]]:
 
 
 def _coordinates(text: Lines, system: str) -> Floats:
-    """Coordinates that a line leaves off its end are zero."""
-    if system != "R" or (blank := re.compile(rb",[ \t]*,").search(text.data, text.starts[0], text.starts[-1])):
-        raise (
-            InputError("its nodes are not rectangular")
-            if system != "R"
-            else text.error(blank.start(), "has an empty coordinate; write 0")
-        )  # type: ignore[union-attr]
+    """Coordinates that a line leaves blank, or leaves off its end, are zero."""
+    if system != "R":
+        raise InputError("its nodes are in a cylindrical or spherical system, which is not supported")
+    span = text.data[text.starts[0] : text.stop]
+    if (filled := _BLANK.sub(b",0", span)) != span:
+        text = Lines(filled, _SYNTAX)
     points = np.zeros((len(text), 3))
     for count in (1, 2, 3):
         lines = np.flatnonzero(np.minimum(text.sizes - 1, 3) == count)
@@ -155,9 +182,8 @@ def _elements(name: str, text: Lines) -> Block:
             raise InputError(f"Abaqus's element type {name[:40]} is not supported")
         dim, width = families[0]
     if dim == 1:  # The middle node of three is stored in the middle.
-        return sized(
-            "line", text.columns(np.arange(len(text)), 1, 1 + width, whole=True)[:, [0, 2, 1] if width == 3 else [0, 1]]
-        )
+        nodes = text.columns(np.arange(len(text)), 1, 1 + width, whole=True)
+        return sized("line", nodes[:, [0, 2, 1]] if width == 3 else nodes)
     if len(text.starts) % (1 + width):
         raise truncated(f"its elements of type {name} do")
     nodes = text.numbers_at(text.starts.reshape(-1, 1 + width)[:, 1:], whole=True)

@@ -2,9 +2,8 @@
 
 import copy
 from pathlib import Path
-from urllib.parse import unquote
-
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import COLOR, as_fractions, color_of, normals_of
 from simplexnet.io.formats.gltf_document import Document, Json
+from simplexnet.io.raw import Edited, RawMesh, chain, in_sequence, join, merged, raw_mesh, sized
 from simplexnet.maps.normals import completed, turned_normals, unit
-from simplexnet.io.raw import RawMesh, chain, in_sequence, join, merged, raw_mesh, sized
 from simplexnet.topology.source import Block
 
 if TYPE_CHECKING:
@@ -67,8 +66,8 @@ def write(mesh: RawMesh, path: Path) -> None:
     document.write(path)
 
 
-def rewrite(source: Path, target: Path, motion: "Motion") -> list[str]:
-    """Copy a file with its positions, normals, tangents and morph targets moved. Returns its images.
+def rewrite(source: Path, motion: "Motion") -> Edited:
+    """The file with its positions, normals, tangents and morph targets moved.
 
     Nodes keep their transforms. A mesh with several instances becomes several meshes.
     """
@@ -95,9 +94,8 @@ def rewrite(source: Path, target: Path, motion: "Motion") -> list[str]:
             raise InputError("glTF's float32 cannot resolve the mesh where the map puts it; --lossy writes it anyway")
         primitive["attributes"]["POSITION"] = document.add(local)
         _turn_directions(document, primitive, inverse @ jacobian @ linear)
-    document.write(target)
     uris = [image.get("uri", "data:") for image in document.tree.get("images", [])]
-    return [unquote(uri) for uri in uris if not uri.startswith("data:")]
+    return Edited(document.write, [unquote(uri) for uri in uris if not uri.startswith("data:")])
 
 
 def _turn_directions(document: Document, primitive: Json, jacobians: Floats) -> None:

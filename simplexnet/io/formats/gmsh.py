@@ -3,14 +3,19 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
-from simplexnet.io.raw import Fields, Placed, RawMesh, in_sequence, join, ragged, raw_mesh, renumber, sized
-from simplexnet.io.scan import Cursor, Lines, contents, ranges, record_starts, truncated
+from simplexnet.io.raw import Edited, Fields, Numbering, Placed, RawMesh, in_sequence, join, ragged, raw_mesh, sized
+from simplexnet.io.scan import Cursor, Edit, Lines, contents, every_byte, ranges, record_starts, truncated, vector_words
+from simplexnet.maps.normals import is_normals
 from simplexnet.topology.source import Block
+
+if TYPE_CHECKING:
+    from simplexnet.io.motion import Motion
 
 # For each shape, the number of nodes of each of its element types.
 _NODES = {
@@ -41,6 +46,20 @@ def read(path: Path) -> RawMesh:
     return _Reader(contents(path)).read()
 
 
+def rewrite(source: Path, motion: "Motion") -> Edited | None:
+    """The file with its nodes moved, unless it has normals to turn."""
+    reader = _Reader(contents(source))
+    mesh = reader.read()
+    if any(is_normals(name, field) for name, field in mesh.point_data.items()):
+        return None
+    moved, places = motion.moved(mesh.points), reader.coordinate_places()
+    if not reader.byte_order:
+        return Edited(lambda path: reader.write_edited(path, [Edit(places[:, 0], places[:, 2], vector_words(moved))]))
+    data = reader.bytes.copy()
+    every_byte(data, np.dtype(reader.byte_order + "f8"))[places] = moved
+    return Edited(data.tofile)
+
+
 class _Reader(Cursor):
     version = 0.0
     size = "i4"  # the type of a count
@@ -48,6 +67,7 @@ class _Reader(Cursor):
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
         self.physical: dict[tuple[int, int], int] = {}  # of each entity, by dimension and tag
+        self.node_rows: list[tuple[int, int, int, int]] = []  # first byte, rows, and tags and reals in each
         self.views: list[tuple[str, str, Ints, Array]] = []
 
     def read(self) -> RawMesh:
@@ -61,7 +81,7 @@ class _Reader(Cursor):
             elif section == "$Entities":
                 self._entities()
             elif section == "$Nodes":
-                nodes = self._nodes() if self.version >= 4 else self.table(int(self.line()), ("i4", 1), ("f8", 3))
+                nodes = self._nodes() if self.version >= 4 else self._node_rows(int(self.line()), 1, 3)
             elif section == "$Elements":
                 elements = self._elements() if self.version >= 4 else self._old_elements()
             elif section in ("$NodeData", "$ElementData"):
@@ -73,11 +93,8 @@ class _Reader(Cursor):
         if nodes is None or elements is None:
             raise truncated("its $Nodes and $Elements")
         (node_tags, points), (placed, tags) = nodes, elements
-        numbered = renumber(node_tags, join([block.nodes.ravel() for block, _ in placed]))
-        parts = np.split(numbered, np.cumsum([block.nodes.size for block, _ in placed])[:-1])
-        placed = [
-            (Block(b.kind, part.reshape(b.nodes.shape)), at) for (b, at), part in zip(placed, parts, strict=False)
-        ]
+        numbering = Numbering(node_tags)
+        placed = [(Block(kind, numbering(nodes)), places) for (kind, nodes), places in placed]
         labels = {name: column for name, column in zip((PHYSICAL, GEOMETRICAL), tags[1:], strict=True) if column.any()}
         point_data, cell_data = self._fields("$NodeData", node_tags), self._fields("$ElementData", tags[0])
         return raw_mesh(points, placed, point_data, labels | cell_data, sorted(left_out))
@@ -115,14 +132,29 @@ class _Reader(Cursor):
     def _nodes(self) -> list[Array]:
         tags, points = [], []
         for dim, _, parametric, count in self._entity_blocks():
-            coordinates = ("f8", 3 + dim * bool(parametric))
+            width = 3 + dim * bool(parametric)
             if self.version > 4:
-                labels, (values,) = self.array(count, self.size), self.table(count, coordinates)
+                labels, (_, values) = self.array(count, self.size), self._node_rows(count, 0, width)
             else:
-                labels, values = self.table(count, ("i4", 1), coordinates)
+                labels, values = self._node_rows(count, 1, width)
             tags.append(labels.ravel())
             points.append(values[:, :3])
         return [join(tags), join(points)]
+
+    def _node_rows(self, count: int, n_tags: int, width: int) -> list[Array]:
+        self.node_rows.append((self.at, count, n_tags, width))
+        return self.table(count, ("i4", n_tags), ("f8", width))
+
+    def coordinate_places(self) -> Ints:
+        """(nodes, 3) the byte at which each coordinate starts, once the file has been read."""
+        places = []
+        for start, count, n_tags, width in self.node_rows:
+            self.at = start
+            if self.byte_order:
+                places.append(start + 4 * n_tags + (4 * n_tags + 8 * width) * np.arange(count)[:, None] + [0, 8, 16])
+            else:
+                places.append(self.words(count, n_tags + width)[:, n_tags : n_tags + 3])
+        return join(places)
 
     def _elements(self) -> tuple[list[Placed], Sequence[Ints]]:
         """The elements, and the tag, physical group and entity of each."""
@@ -183,7 +215,7 @@ class _Reader(Cursor):
             if kind == section:
                 field = fields.setdefault(name, np.full((len(tags), values.shape[1]), np.nan))
                 in_order = np.array_equal(wanted, tags.ravel())  # Some writers repeat element tags.
-                field[slice(None) if in_order else renumber(tags, wanted, section[1:-4].lower())] = values
+                field[slice(None) if in_order else Numbering(tags, section[1:-4].lower())(wanted)] = values
         return fields
 
 

@@ -18,7 +18,7 @@ from simplexnet.io.raw import Fields, RawMesh, in_sequence, in_space, join, raw_
 from simplexnet.io.scan import truncated
 from simplexnet.topology.source import Block
 
-_LINE_BY_LINE = ("nastran", "su2", "avsucd", "tecplot", "permas")
+_READ_AS_TEXT = ("nastran", "netgen", "su2", "avsucd", "tecplot", "permas")
 
 
 def raw_from_meshio(mesh: meshio.Mesh) -> RawMesh:
@@ -39,26 +39,26 @@ def raw_to_meshio(mesh: RawMesh) -> meshio.Mesh:
     return meshio.Mesh(mesh.points.copy(), cells, point_data, cell_data)
 
 
-class _Bounded(io.TextIOWrapper):
-    """A text file that raises when it is read again and again at its end, as meshio does if it is cut short."""
+class _Bounded(io.FileIO):
+    """A file that raises when it is read again and again at its end, as meshio does if it is cut short."""
 
     misses = 0
 
-    def readline(self, size: int = -1) -> str:  # type: ignore[override]
-        line = super().readline(size)
-        self.misses += not line
-        if self.misses > 8:
+    def readinto(self, buffer: Any) -> int | None:
+        count = super().readinto(buffer)
+        self.misses += not count
+        if self.misses > 64:
             raise truncated("a section does")
-        return line
+        return count
 
 
 def read(path: Path, name: str) -> RawMesh:
     """Read with one format's own reader, since `meshio.read` exits the interpreter when it fails."""
     reader = importlib.import_module(f"meshio.{name}").read
-    if name not in _LINE_BY_LINE:
+    if name not in (*_READ_AS_TEXT, "mdpa"):
         return raw_from_meshio(reader(str(path)))
-    with _Bounded(path.open("rb"), errors="replace") as file:
-        return raw_from_meshio(reader(file))
+    with io.BufferedReader(_Bounded(path)) as file:
+        return raw_from_meshio(reader(io.TextIOWrapper(file, errors="replace") if name in _READ_AS_TEXT else file))
 
 
 def write(mesh: RawMesh, path: Path, name: str) -> None:

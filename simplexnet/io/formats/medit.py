@@ -32,6 +32,8 @@ _ELEMENTS = {
 _CODES = {3: "dimension", 4: "vertices", 5: "edges", 6: "triangles", 7: "quadrilaterals", 8: "tetrahedra"}
 _CODES |= {9: "prisms", 10: "hexahedra", 24: "trianglesp2", 25: "edgesp2", 27: "quadrilateralsq2"}
 _CODES |= {30: "tetrahedrap2", 33: "hexahedraq2", 49: "pyramids", 54: "end"}
+_OTHER_ELEMENTS = re.compile(rf"({'|'.join(_ELEMENTS)})[pq]\d|polygons|polyhedra")
+_NUMBER = re.compile(rb"\s*[-+.\d]")
 _NEXT_KEYWORD = re.compile(rb"#[^\r\n]*|(?<!\S)([A-Za-z]\w*)(?!\S)")
 
 
@@ -54,9 +56,7 @@ def read(path: Path) -> RawMesh:
             references.append(rows[:, width])
         elif keyword == "end":
             break
-        elif re.match(
-            r"(tetrahedra|hexahedra|prisms|pyramids|triangles|quadrilaterals)[pq]\d$|polygons|polyhedra", keyword
-        ):
+        elif _OTHER_ELEMENTS.fullmatch(keyword):
             raise InputError(f"its {keyword} are not supported")
     if vertices is None:
         raise InputError("it has no Vertices section, as Medit's format must")
@@ -75,6 +75,8 @@ def _text_keywords(cursor: Cursor) -> Iterator[str]:
         cursor.at = match.end()
         if match[1]:
             yield match[1].decode().lower()
+            if cursor.at > match.end() and (extra := _NUMBER.match(cursor.data, cursor.at)):
+                raise cursor.error(extra.end() - 1, f"has more numbers than its {match[1].decode()} need")
 
 
 def _binary_keywords(cursor: Cursor, version: int) -> Iterator[str]:
@@ -82,6 +84,5 @@ def _binary_keywords(cursor: Cursor, version: int) -> Iterator[str]:
         keyword = _CODES.get(cursor.integer(), "")
         following = 0 if keyword == "end" else cursor.integer("i8" if version >= 3 else "i4")
         yield keyword
-        if not keyword and following < cursor.at:
-            return
-        cursor.at = max(cursor.at, following) if not keyword else cursor.at
+        if not keyword:  # A section that is not read gives the place of the next.
+            cursor.at = following if following >= cursor.at else len(cursor.data)

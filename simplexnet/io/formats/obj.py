@@ -3,18 +3,16 @@
 import os
 import re
 from pathlib import Path
-from typing import NamedTuple
-
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import COLOR, as_fractions, color_of, normals_of
+from simplexnet.io.raw import Edited, RawMesh, after, chains, in_space, ragged, raw_mesh
+from simplexnet.io.scan import Edit, Lines, contents, ranges, syntax_of, vector_words, write_rows
 from simplexnet.maps.normals import turned_normals
-from simplexnet.io.raw import RawMesh, after, chains, in_space, ragged, raw_mesh
-from simplexnet.io.scan import Lines, contents, ranges, syntax_of, write_rows
 
 if TYPE_CHECKING:
     from simplexnet.io.motion import Motion
@@ -67,47 +65,32 @@ def write(mesh: RawMesh, path: Path) -> None:
             write_rows(file, keyword + corner * nodes.shape[1] + "\n", nodes.repeat(corner.count("%"), 1) + 1)
 
 
-def rewrite(source: Path, target: Path, motion: "Motion") -> list[str]:
-    """Copy a file with its vertices and normals moved. Returns the material files that it names."""
+def rewrite(source: Path, motion: "Motion") -> Edited:
+    """The file with its vertices and normals moved."""
     text = _text(source)
     vertex_lines = text.opening_with(b"v")
     points = _points(text, vertex_lines)
     moved = motion.moved(points)
-    edits = [_replacing_vectors(text, vertex_lines, _vector_words(moved))]
+    edits = [_replacing_vectors(text, vertex_lines, vector_words(moved))]
     if len(normal_lines := text.opening_with(b"vn")):
         edits += _normal_edits(text, vertex_lines, normal_lines, motion.jacobians(points))
-    starts = np.concatenate([at for at, _, _ in edits])
-    order = np.argsort(starts)
-    stops = text.word_ends(np.concatenate([last for _, last, _ in edits]))[order].tolist()
-    words = [word for _, _, new in edits for word in new]
-    with target.open("wb") as file:
-        for kept_from, start, edit in zip([0, *stops], starts[order].tolist(), order.tolist(), strict=False):
-            file.write(text.data[kept_from:start] + words[edit].encode())
-        file.write(text.data[stops[-1] :])
     libraries = _named_files(text.data, rb"mtllib", source.parent)
     for library in [source.parent / name for name in libraries]:
         libraries += _named_files(contents(library), rb"map_\w+|bump|disp|decal|refl|norm", source.parent)
-    return libraries
+    return Edited(lambda path: text.write_edited(path, edits), libraries)
 
 
-_Edit = tuple[Ints, Ints, list[str]]  # the first and last word of each span, as bytes, and its new text
-
-
-def _vector_words(vectors: Floats) -> list[str]:
-    return [f"{x!r} {y!r} {z!r}" for x, y, z in vectors.tolist()]
-
-
-def _replacing_vectors(text: Lines, lines: Ints, words: list[str]) -> _Edit:
+def _replacing_vectors(text: Lines, lines: Ints, words: list[str]) -> Edit:
     first = text.first[lines]
-    return text.starts[first + 1], text.starts[first + np.minimum(text.sizes[lines] - 1, 3)], words
+    return Edit(text.starts[first + 1], text.starts[first + np.minimum(text.sizes[lines] - 1, 3)], words)
 
 
-def _normal_edits(text: Lines, vertex_lines: Ints, normal_lines: Ints, jacobians: Floats) -> list[_Edit]:
+def _normal_edits(text: Lines, vertex_lines: Ints, normal_lines: Ints, jacobians: Floats) -> list[Edit]:
     """Turn each normal as the map turns its vertex. One that several vertices share becomes several."""
     normals = text.columns(normal_lines, 1, 4)
     faces = _corners(text, b"f", vertex_lines)
     if not len(faces.lines) and len(normals) == len(jacobians):  # A point cloud lists them side by side.
-        return [_replacing_vectors(text, normal_lines, _vector_words(turned_normals(normals, jacobians)))]
+        return [_replacing_vectors(text, normal_lines, vector_words(turned_normals(normals, jacobians)))]
     slashes = np.append(np.flatnonzero(text.bytes == ord("/")), len(text.bytes))
     starts = slashes.take(np.searchsorted(slashes, faces.starts) + 1, mode="clip") + 1
     has_normal = starts < text.word_ends(faces.starts)
@@ -115,7 +98,7 @@ def _normal_edits(text: Lines, vertex_lines: Ints, normal_lines: Ints, jacobians
     used = _resolved(text, starts, text.numbers_at(starts, whole=True), lines, normal_lines)
     pairs, pair_of_corner = np.unique(used * len(jacobians) + faces.vertices[has_normal], return_inverse=True)
     old, vertex = np.divmod(pairs, len(jacobians))
-    turned = _vector_words(turned_normals(normals[old], jacobians[vertex]))
+    turned = vector_words(turned_normals(normals[old], jacobians[vertex]))
     changed, firsts, copies = np.unique(old, return_index=True, return_counts=True)
     separator = "\r\nvn " if b"\r\n" in text.data else "\nvn "
     words = [separator.join(turned[i : i + n]) for i, n in zip(firsts.tolist(), copies.tolist(), strict=True)]
@@ -123,14 +106,14 @@ def _normal_edits(text: Lines, vertex_lines: Ints, normal_lines: Ints, jacobians
     if len(pairs) > len(changed):
         unused_before = old - np.arange(len(changed)).repeat(copies)
         numbers = (np.arange(len(pairs)) + unused_before + 1)[pair_of_corner]
-        edits.append((starts, starts, list(map(str, numbers.tolist()))))
+        edits.append(Edit(starts, starts, list(map(str, numbers.tolist()))))
     return edits
 
 
 def _named_files(data: bytes, keyword: bytes, folder: Path) -> list[str]:
     """The files beside a mesh that lines with `keyword` name. A name may have spaces, or follow options."""
     names = []
-    for rest in re.findall(rb"(?im)^[ \t]*(?:" + keyword + rb")[ \t]+([^\r\n]*)", data):
+    for rest in re.findall(rb"(?im)^[ \t]*(?:" + keyword + rb")[ \t]+([^\r\n]{1,1024})", data):
         words = rest.decode(errors="surrogateescape").replace("\\", "/").split(" ")
         tails = [" ".join(words[start:]).strip() for start in range(len(words))]
         names += [name for name in dict.fromkeys(tails + words) if name and os.path.isfile(folder / name)]  # noqa: PTH113 (never raises)

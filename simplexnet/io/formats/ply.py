@@ -2,9 +2,8 @@
 
 import itertools
 from pathlib import Path
-from urllib.parse import quote, unquote
-
 from typing import TYPE_CHECKING
+from urllib.parse import quote, unquote
 
 import numpy as np
 
@@ -12,8 +11,8 @@ from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import COLOR, NORMALS, as_columns, narrowed
 from simplexnet.io.formats.ply_elements import Element, Ply, read_ply, write_ply
-from simplexnet.maps.normals import turned_normals
 from simplexnet.io.raw import (
+    Edited,
     Fields,
     Placed,
     RawMesh,
@@ -27,6 +26,7 @@ from simplexnet.io.raw import (
     rows_of,
 )
 from simplexnet.io.scan import Column
+from simplexnet.maps.normals import turned_normals
 from simplexnet.topology.source import Block
 
 if TYPE_CHECKING:
@@ -77,8 +77,8 @@ def write(mesh: RawMesh, path: Path) -> None:
     write_ply(Ply(elements, []), path)
 
 
-def rewrite(source: Path, target: Path, motion: "Motion") -> list[str]:
-    """Copy a file with its vertices and normals moved. Returns the textures that it names."""
+def rewrite(source: Path, motion: "Motion") -> Edited:
+    """The file with its vertices and normals moved."""
     ply = read_ply(source)
     points, vertex, face = _points(ply.elements), ply.elements["vertex"], ply.elements.get("face", {})
     vertex |= _coordinates(motion.moved(points))
@@ -91,9 +91,9 @@ def rewrite(source: Path, target: Path, motion: "Motion") -> list[str]:
             normals = np.column_stack([element[axis].values for axis in _GROUPS[NORMALS]])
             turned = turned_normals(normals, jacobians).astype(np.result_type(normals, np.float32))
             element |= dict(zip(_GROUPS[NORMALS], map(Column, turned.T), strict=True))
-    write_ply(ply, target)
     named = [line.split(maxsplit=2) for line in ply.comments]
-    return [words[2] for words in named if len(words) == 3 and words[1].lower() == "texturefile"]
+    textures = [words[2] for words in named if len(words) == 3 and words[1].lower() == "texturefile"]
+    return Edited(lambda path: write_ply(ply, path), textures)
 
 
 def _points(elements: dict[str, Element]) -> Floats:

@@ -19,6 +19,7 @@ class Format(NamedTuple):
     shapes: Collection[str]  # of the elements that can be written
     meshio: str | None = None  # meshio's name for it, if meshio writes it
     welded: bool = False  # whether it lacks shared vertices
+    bare: bool = False  # whether a point cloud is stored as vertices with no elements
     label: str | None = None  # the name under which it stores a whole number for each element
 
     @property
@@ -43,13 +44,14 @@ def _module(name: str) -> ModuleType:
 
 
 _SURFACES = ("line", "triangle", "quad", "polygon")
-_ELEMENTS = ("line", "triangle", "quad", "tetra", "pyramid", "wedge", "hexahedron")
+_SOLIDS = ("tetra", "pyramid", "wedge", "hexahedron")
+_ELEMENTS = ("line", "triangle", "quad", *_SOLIDS)
 _ALL = ("vertex", "polygon", *_ELEMENTS)
 
 _FORMATS = {
-    ".obj": Format("OBJ", "obj", ("vertex", *_SURFACES)),
-    ".off": Format("OFF", "off", ("vertex", *_SURFACES)),
-    ".ply": Format("PLY", "ply", _SURFACES),
+    ".obj": Format("OBJ", "obj", ("vertex", *_SURFACES), bare=True),
+    ".off": Format("OFF", "off", ("vertex", *_SURFACES), bare=True),
+    ".ply": Format("PLY", "ply", _SURFACES, bare=True),
     ".stl": Format("STL", "stl", ("triangle",), welded=True),
     ".glb .gltf": Format("glTF", "gltf", ("vertex", "line", "triangle"), welded=True),
     ".msh": Format("Gmsh", "gmsh", ("vertex", *_ELEMENTS), "gmsh", label="gmsh:physical"),
@@ -61,15 +63,15 @@ _FORMATS = {
     ".node .ele": Format("TetGen", "tetgen", ("tetra",), label="tetgen:ref"),
     ".inp": Format("Abaqus", "abaqus", _ELEMENTS),
     ".med": Format("MED", None, ("vertex", *_ELEMENTS), "med"),
-    ".bdf .nas .fem": Format("Nastran", None, _ELEMENTS, "nastran"),
-    ".su2": Format("SU2", None, _ELEMENTS, "su2"),
+    ".bdf .nas .fem": Format("Nastran", None, (), "nastran"),
+    ".su2": Format("SU2", None, _SOLIDS, "su2"),
     ".vol": Format("Netgen", None, _ELEMENTS, "netgen"),
     ".xml": Format("DOLFIN XML", None, (), "dolfin"),
     ".avs": Format("AVS-UCD", None, _ELEMENTS, "avsucd"),
     ".tec": Format("Tecplot", None, _ELEMENTS, "tecplot"),
     ".mdpa": Format("Kratos", None, _ELEMENTS, "mdpa"),
-    ".f3grid": Format("FLAC3D", None, _ELEMENTS, "flac3d"),
-    ".ugrid": Format("UGRID", None, _ELEMENTS, "ugrid"),
+    ".f3grid": Format("FLAC3D", None, _SOLIDS, "flac3d"),
+    ".ugrid": Format("UGRID", None, (), "ugrid"),
     ".post .dato": Format("PERMAS", None, _ELEMENTS, "permas"),
     ".e .exo .ex2": Format("Exodus", None, (), "exodus"),
 }

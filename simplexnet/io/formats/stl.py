@@ -1,5 +1,6 @@
 """STL, as text or binary. Each triangle has three vertices of its own."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -7,14 +8,15 @@ import numpy as np
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import narrowed
-from simplexnet.maps.normals import unit
 from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh
 from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
+from simplexnet.maps.normals import unit
 from simplexnet.topology.source import Block
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _HEADER = 84
 _SYNTAX = syntax_of(comment=b"")
+_END = re.compile(rb"end\s*solid", re.IGNORECASE)
 _TEXT = "facet normal %r %r %r\n outer loop\n" + "  vertex %r %r %r\n" * 3 + " endloop\nendfacet\n"
 
 
@@ -22,6 +24,8 @@ def read(path: Path) -> RawMesh:
     """The triangles of every solid, not yet welded."""
     data = contents(path)
     count = int.from_bytes(data[_HEADER - 4 : _HEADER], "little")
+    if count == 0 and len(data) > _HEADER:  # Writers that stream leave the count at zero.
+        count = (len(data) - _HEADER) // _FACET.itemsize * ((len(data) - _HEADER) % _FACET.itemsize == 0)
     spare = len(data) - _HEADER - count * _FACET.itemsize
     # Binary files may start with "solid" too, but text has no zero byte.
     if spare != 0 and data[:1024].lstrip()[:5].lower() == b"solid" and b"\0" not in data[:1024]:
@@ -35,9 +39,8 @@ def read(path: Path) -> RawMesh:
 
 def _read_text(data: bytes) -> Array:
     text = Lines(data, _SYNTAX)
-    vertices, facets, ends = (text.opening_with(word) for word in (b"vertex", b"facet", b"endsolid"))
-    closed = len(ends) or len(ends := text.opening_with(b"end"))
-    if not closed or (len(facets) and facets[-1] > ends[-1]):
+    vertices, facets = text.opening_with(b"vertex"), text.opening_with(b"facet")
+    if not _END.search(data, text.starts[text.first[facets.max(initial=0)]]):
         raise truncated("its 'endsolid'")
     if len(vertices) != 3 * len(facets):
         raise InputError(f"its {len(facets):,} facets have {len(vertices):,} vertices, not three each")

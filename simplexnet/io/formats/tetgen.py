@@ -7,7 +7,7 @@ import numpy as np
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import narrowed
-from simplexnet.io.raw import Fields, RawMesh, in_sequence, join, raw_mesh, renumber, sized
+from simplexnet.io.raw import Fields, Numbering, RawMesh, in_sequence, join, raw_mesh, sized
 from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
 
 MARKER, ATTRIBUTE = "tetgen:ref", "tetgen:attr"
@@ -27,7 +27,7 @@ def read(path: Path) -> RawMesh:
     elements, rows, (width, n_attributes) = _table(_partner(path, ".ele"), (4, 0))
     if width not in (3, 6, 4, 10):
         raise InputError(f"its elements have {width} nodes, and TetGen's have 4 or 10")
-    indices = renumber(tags, elements.columns(rows, 1, 1 + width, whole=True))
+    indices = Numbering(tags)(elements.columns(rows, 1, 1 + width, whole=True))
     # TetGen and Triangle number the nodes on the edges in their own ways.
     order = {6: [0, 1, 2, 5, 3, 4], 10: [0, 1, 2, 3, 6, 7, 9, 5, 8, 4]}.get(width, slice(None))
     block = sized("tetra" if width in (4, 10) else "triangle", indices[:, order])

@@ -41,6 +41,7 @@ class _Reader(Cursor):
         self.cell_lists: dict[str, _CellList] = {}
         self.fields: dict[str, Fields] = {"POINT_DATA": {}, "CELL_DATA": {}, "": {}}
         self.owner, self.rows = "", 0  # what the attributes now being read belong to
+        self.width = 0  # of the last array
         self.left_out: list[str] = []
 
     def read(self) -> RawMesh:
@@ -57,7 +58,13 @@ class _Reader(Cursor):
         return self.word().upper()
 
     def _skip_metadata(self) -> None:
-        if self._follows("METADATA") and (blank := _BLANK_LINE.search(self.data, self.at)):
+        if not self._follows("METADATA"):
+            return
+        if self._follows("COMPONENT_NAMES"):  # One a line, and blank for a component that has none.
+            for _ in range(self.width + 1):
+                self._finish_line()
+            self.at -= 1
+        if blank := _BLANK_LINE.search(self.data, self.at):
             self.at = blank.end()
 
     def _follows(self, keyword: str) -> bool:
@@ -70,8 +77,9 @@ class _Reader(Cursor):
         if keyword == "DATASET":
             self.word()
         elif keyword in ("DIMENSIONS", "ORIGIN", "SPACING", "ASPECT_RATIO"):
-            self.arrays[keyword.replace("ASPECT_RATIO", "SPACING")] = np.array([self.word() for _ in "xyz"], float)
-        elif keyword == "POINTS" or keyword.endswith("_COORDINATES") and keyword[0] in "XYZ":
+            numbers = np.array([self.word() for _ in "xyz"], np.int64 if keyword == "DIMENSIONS" else np.float64)
+            self.arrays[keyword.replace("ASPECT_RATIO", "SPACING")] = numbers
+        elif keyword == "POINTS" or (keyword.endswith("_COORDINATES") and keyword[0] in "XYZ"):
             rows = int(self.word())
             self.arrays[keyword] = self._values(rows, 3 if keyword == "POINTS" else 1, self.word())
         elif keyword == "CELLS" or keyword in _POLYDATA:
@@ -131,6 +139,7 @@ class _Reader(Cursor):
                 self._finish_line()
 
     def _values(self, rows: int, width: int, name: str) -> Array:
+        self.width = width
         if self.byte_order:
             self._finish_line()
         if (name := name.lower()) == "bit":
@@ -155,7 +164,7 @@ class _Reader(Cursor):
     def _geometry(self) -> tuple[Array, list[Placed]]:
         arrays = self.arrays
         if "DIMENSIONS" in arrays:
-            counts = arrays["DIMENSIONS"].astype(np.int64)
+            counts = arrays["DIMENSIONS"]
             points = arrays["POINTS"] if "POINTS" in arrays else vtk_cells.grid_points(self._axes(counts))
             return points, vtk_cells.grid_cells(counts, len(points))
         if "POINTS" not in arrays:

@@ -19,6 +19,7 @@ from simplexnet.io.scan import contents, text_numbers, truncated
 
 _APPENDED = re.compile(rb"<AppendedData([^>]*)>\s*_")
 _DECOMPRESSORS = {"vtkZLibDataCompressor": zlib.decompressobj, "vtkLZMADataCompressor": lzma.LZMADecompressor}
+_NOT_NUMBERS = ("String", "Bit")
 _POLYDATA = {
     "Verts": vtk_cells.POLY_VERTEX,
     "Lines": vtk_cells.POLY_LINE,
@@ -65,7 +66,7 @@ class _File:
             lists = [(_POLYDATA[tag], *self._cell_list(piece, tag, n), None) for tag, n in counts.items() if n]
             elements = vtk_cells.polydata(lists)
         arrays = [*piece.iterfind("PointData/*"), *piece.iterfind("CellData/*")]
-        left_out = [array.get("Name", "") for array in arrays if array.get("type") == "String"]
+        left_out = [array.get("Name", "") for array in arrays if array.get("type") in _NOT_NUMBERS]
         return raw_mesh(points, elements, self._fields(piece, "PointData"), self._fields(piece, "CellData"), left_out)
 
     def _cell_list(self, piece: Element, tag: str, count: int) -> tuple[Array, Ints]:
@@ -80,7 +81,7 @@ class _File:
         return self._array(array).ravel()
 
     def _fields(self, piece: Element, tag: str) -> Fields:
-        arrays = [array for array in piece.iterfind(f"{tag}/DataArray") if array.get("type") != "String"]
+        arrays = [array for array in piece.iterfind(f"{tag}/DataArray") if array.get("type") not in _NOT_NUMBERS]
         return {array.get("Name", f"array{i}"): self._array(array) for i, array in enumerate(arrays)}
 
     def _dtype(self, name: str) -> np.dtype:

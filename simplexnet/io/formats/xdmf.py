@@ -31,12 +31,12 @@ def read(path: Path) -> RawMesh:
     file = _File(path)
     meshes: list[RawMesh] = []
     for grid in _leaves(file.root.find("Domain")):
-        if meshes and grid.find("Geometry") is None and grid.find("Topology") is not None:
-            continue  # Tags on some of the first grid's entities.
         mesh = file.grid(grid)
         if same := next((other for other in meshes if _same_cells(mesh, other)), None):
             same.point_data.update(mesh.point_data)
             same.cell_data.update(mesh.cell_data)
+        elif meshes and grid.find("Geometry") is None:  # Tags on some of the first grid's entities.
+            meshes[0] = meshes[0]._replace(left_out=(*meshes[0].left_out, *mesh.cell_data))
         else:
             meshes.append(mesh)
     return merged(meshes)
