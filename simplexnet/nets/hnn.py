@@ -94,9 +94,7 @@ class HNN(nn.Module):
         weights = (links * channels + (read[-1][1] - read[0][0]) * units) * channels
         within_limit(weights, max_parameters, "weights", "max_parameters")
 
-        self.lift = (
-            VertexLayer(K.n_vertices, in_channels, channels, generator) if in_channels != channels else None
-        )
+        self.lift = VertexLayer(K.n_vertices, in_channels, channels, generator) if in_channels != channels else None
         self.layers: HasseLayers | DenseLayers
         if sparse:
             facets = hasse_diagram(K)
@@ -105,9 +103,7 @@ class HNN(nn.Module):
             self.layers = HasseLayers(K.n_vertices, facets, channels, generator)
         else:
             self.layers = DenseLayers(self.widths, channels, generator)
-        parts = [
-            uniform((b - a, channels, units), 0.3 / (b - a) / channels, generator) for a, b in self.spans
-        ]
+        parts = [uniform((b - a, channels, units), 0.3 / (b - a) / channels, generator) for a, b in self.spans]
         self.readout = nn.Parameter(torch.cat(parts))  # (neurons read, channels, units)
         joined = len(self.spans) * units
         self.readout_bias = nn.Parameter(torch.full((joined, 1), 0.5 if self.readout_units else 0.0))

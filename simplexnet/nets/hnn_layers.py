@@ -25,9 +25,14 @@ def uniform(shape: tuple[int, ...], variance: float | Tensor, generator: torch.G
 
 def read_out(levels: list[Tensor], readout: Tensor, spans: Spans) -> Tensor:
     """(spans * units, batch) the weighted sums of each span of neurons."""
-    values, first = torch.cat(levels), spans[0][0]
-    sums = [readout[a - first : b - first].flatten(0, 1).T @ values[a:b].flatten(0, 1) for a, b in spans]
-    return torch.cat(sums)
+    values, first = _by_rows(torch.cat(levels)), spans[0][0]
+    sums = [values[:, a:b].flatten(1) @ readout[a - first : b - first].flatten(0, 1) for a, b in spans]
+    return torch.cat(sums, dim=1).T
+
+
+def _by_rows(values: Tensor) -> Tensor:
+    """The batch first, which is the only place where ONNX can reshape an empty one."""
+    return values.permute(2, 0, 1)
 
 
 class HasseLayers(nn.Module):
@@ -38,9 +43,7 @@ class HasseLayers(nn.Module):
 
     faces: Tensor
 
-    def __init__(
-        self, vertices: int, facets: list[Ints], channels: int, generator: torch.Generator | None
-    ) -> None:
+    def __init__(self, vertices: int, facets: list[Ints], channels: int, generator: torch.Generator | None) -> None:
         super().__init__()
         counts = [len(level) for level in facets]
         degrees = np.repeat(np.arange(2, len(facets) + 2), counts)
@@ -72,7 +75,7 @@ class HasseLayers(nn.Module):
         """The neurons of each level, from ordinary torch operators. This is the definition."""
         levels = [vertices]
         for faces, weights, biases in self.by_level(weight, bias):
-            inputs = levels[-1].index_select(0, faces.flatten()).unflatten(0, faces.shape).flatten(1, 2)
+            inputs = torch.cat([levels[-1].index_select(0, faces[:, j]) for j in range(faces.shape[1])], dim=1)
             levels.append(torch.relu(weights.transpose(1, 2).flatten(2) @ inputs + biases[..., None]))
         return levels
 
@@ -95,8 +98,8 @@ class DenseLayers(nn.Module):
     def forward(self, vertices: Tensor, readout: Tensor, spans: Spans) -> Tensor:
         levels = [vertices]
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            sums = (weight @ levels[-1].flatten(0, 1)).unflatten(0, bias.shape)
-            levels.append(torch.relu(sums + bias[..., None]))
+            sums = (_by_rows(levels[-1]).flatten(1) @ weight.T).unflatten(1, bias.shape)
+            levels.append(torch.relu(sums + bias).permute(1, 2, 0))
         return read_out(levels, readout, spans)
 
 
@@ -144,7 +147,7 @@ class _Kernels(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        vertices, weight, bias, readout = inputs = ctx.saved_tensors
+        vertices, weight, _, readout = inputs = ctx.saved_tensors
         if torch.is_grad_enabled() or torch._C._functorch.is_legacy_batchedtensor(grad):
             return *_plain_gradients(ctx, inputs, grad), None, None
         values, spans, rows = ctx.values, ctx.spans, grad.shape[1]

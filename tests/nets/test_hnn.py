@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import simplexnet as sn
+from simplexnet.nets.exported import onnx_function
 from simplexnet.nets.hnn import ARCHITECTURES
 
 
@@ -74,9 +75,7 @@ def test_outputs_and_gradients_match_a_dense_masked_network(name, channels, batc
     x = rows(batch, K.n_vertices, channels).squeeze(2)
     results = []
     for y in (net(x), masked_dense(net, x)):
-        results.append(
-            [y, *torch.autograd.grad(y.sin().sum(), [x, *net.parameters()], materialize_grads=True)]
-        )
+        results.append([y, *torch.autograd.grad(y.sin().sum(), [x, *net.parameters()], materialize_grads=True)])
     torch.testing.assert_close(*results, rtol=1e-10, atol=1e-10)
 
 
@@ -137,9 +136,7 @@ def test_copies_and_other_precisions_agree():
     net, x = unit(PAPER, 2, 4), rows(5, 7)
     torch.testing.assert_close(pickle.loads(pickle.dumps(net))(x), net(x))
     for dtype, tolerance in [(torch.float32, 1e-5), (torch.bfloat16, 0.05)]:
-        torch.testing.assert_close(
-            copy.deepcopy(net).to(dtype)(x.to(dtype)).double(), net(x), atol=tolerance, rtol=0
-        )
+        torch.testing.assert_close(copy.deepcopy(net).to(dtype)(x.to(dtype)).double(), net(x), atol=tolerance, rtol=0)
 
 
 @pytest.mark.parametrize("options", [{}, {"readout_units": 2}, {"architecture": "mlp-hnn"}])
@@ -151,3 +148,11 @@ def test_rewiring_keeps_the_simplices_that_remain(options):
     assert grown.widths == [7, 15, 13, 4]
     torch.testing.assert_close(grown(x), net(x))
     torch.testing.assert_close(grown.rewired(small, seeded(6)).state_dict(), net.state_dict())
+
+
+@pytest.mark.parametrize(("architecture", "suffix"), [("hnn", ".onnx"), ("mlp-res", ".onnx"), ("hnn", ".pt")])
+def test_exports(architecture, suffix, tmp_path):
+    net, x, path = unit(PAPER, 2, 4, architecture=architecture), rows(40, 7).detach(), tmp_path / f"unit{suffix}"
+    sn.export(net, path)
+    found = onnx_function(path)(x.numpy()) if suffix == ".onnx" else torch.jit.load(path)(x).detach()
+    np.testing.assert_allclose(found, net(x).detach(), atol=1e-12)
