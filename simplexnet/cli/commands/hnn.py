@@ -1,0 +1,83 @@
+"""simplexnet hnn fit, simplexnet hnn predict"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simplexnet.cli.networks import check_output
+from simplexnet.cli.output import Json, progress, report
+from simplexnet.cli.tables import DayFirst, Ignore, Table, Use
+
+command = typer.Typer(no_args_is_help=True, help="Learn from a table with Homological Neural Networks.")
+
+
+@command.command()
+def fit(
+    table: Table,
+    target: Annotated[list[str], typer.Option(help="The column to predict. May be repeated.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The model as .npz, or a network as .onnx, .pt or .pt2.")
+    ],
+    task: Annotated[
+        str | None, typer.Option(help="regression or classification. By default the target decides.")
+    ] = None,
+    holdout: Annotated[float, typer.Option(help="The share of rows to score on; 0 fits them all.")] = 0.2,
+    categorical: Annotated[list[str] | None, typer.Option(help="A column whose numbers are only labels.")] = None,
+    ignore: Ignore = None,
+    use: Use = None,
+    preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
+    members: Annotated[int | None, typer.Option(help="The number of networks to average.")] = None,
+    epochs: Annotated[int | None, typer.Option(help="The most passes over the rows.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="For the held-out rows and the training.")] = 0,
+    dayfirst: DayFirst = None,
+    as_json: Json = False,
+) -> None:
+    """Fit a model, and score it beside a linear one on held-out rows."""
+    from simplexnet.io.stored import save
+    from simplexnet.io.tables import read_table
+    from simplexnet.learn.holdout import fit_table
+    from simplexnet.nets.export import export
+
+    check_output(output)
+    frame = read_table(table, categories=[*(categorical or ()), *(ignore or ())], dayfirst=dayfirst)
+    with progress() as show:
+        model, facts = fit_table(
+            frame,
+            target,
+            task=task,
+            holdout=holdout,
+            ignore=ignore or (),
+            use=use or (),
+            progress=show,
+            preset=preset,
+            n_members=members,
+            max_epochs=epochs,
+            random_state=seed,
+        )
+    (save if output.suffix.lower() == ".npz" else export)(model, output)
+    report(facts | {"output": output}, as_json)
+
+
+@command.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A .npz from hnn fit.")],
+    table: Table,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The table to write. Without it, they are printed.")
+    ] = None,
+    dayfirst: DayFirst = None,
+    as_json: Json = False,
+) -> None:
+    """Predict for each row of a table. Columns are matched by name."""
+    from simplexnet.io.stored import load_model
+    from simplexnet.io.tables import read_table, write_table
+    from simplexnet.learn.holdout import predict_table
+
+    fitted = load_model(model)
+    as_text = [column.name for column in getattr(fitted, "columns_", ()) if column.kind == "category"]
+    predictions = predict_table(fitted, read_table(table, categories=as_text, dayfirst=dayfirst))
+    if output:
+        write_table(predictions, output)
+    found = {"output": output} if output else {"predictions": predictions.to_dict("records")}
+    report({"rows": len(predictions)} | found, as_json)
