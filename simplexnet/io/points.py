@@ -26,9 +26,7 @@ TEXT = {
 }
 
 # x, X, "x (mm)", "x_mm", "pos_x", and ParaView's "Points:0".
-_AXIS = re.compile(
-    r"(?:(?:points?|pos|position|coords?)[ _.:]?)?([xyz])(?:[ _]*[(\[].*|_[cm]?m)?|points[:_]([012])"
-)
+_AXIS = re.compile(r"(?:(?:points?|pos|position|coords?)[ _.:]?)?([xyz])(?:[ _]*[(\[].*|_[cm]?m)?|points[:_]([012])")
 _LABELS = {"id", "index", "idx", "no", "nr", "node", "point", "vertex", "row", "name", "label"}
 
 
@@ -48,7 +46,8 @@ def read_points(path: PathLike) -> Array:
     if suffix in TEXT or not suffix:
         from simplexnet.io.tables import read_table
 
-        return _coordinates(read_table(path), path)
+        table = read_table(path)
+        return np.ascontiguousarray(table[coordinate_columns(table, path)].to_numpy(np.float64))
     from simplexnet.io.meshes import load
 
     return load(path).points
@@ -94,7 +93,8 @@ def _mapped(path: PathLike) -> Array:
     return array[:, None] if array.ndim == 1 else array
 
 
-def _coordinates(table: "pd.DataFrame", path: PathLike) -> Array:
+def coordinate_columns(table: "pd.DataFrame", path: PathLike) -> list[str]:
+    """The names of the columns that hold the coordinates, in the table that was read from `path`."""
     matches = {name: match for name in table.columns if (match := _AXIS.fullmatch(name.lower()))}
     axes = sorted((match[1] or "xyz"[int(match[2])], name) for name, match in matches.items())
     letters = "".join(letter for letter, _ in axes)
@@ -108,7 +108,7 @@ def _coordinates(table: "pd.DataFrame", path: PathLike) -> Array:
                 f"cannot read {path}: column {name!r} holds {column.iloc[0]!r}, which is not a coordinate; "
                 "delete it, or name the coordinates x, y and z"
             )
-    return np.ascontiguousarray(table.to_numpy(np.float64))
+    return list(table.columns)
 
 
 def _write_text(array: Array, path: PathLike, separator: str, named: bool) -> None:
@@ -116,9 +116,7 @@ def _write_text(array: Array, path: PathLike, separator: str, named: bool) -> No
     line = separator.join(["%r"] * width) + "\n"
     with writing_text(path) as file:
         if named:
-            file.write(
-                separator.join("xyz"[:width] if width <= 3 else (f"x{i + 1}" for i in range(width))) + "\n"
-            )
+            file.write(separator.join("xyz"[:width] if width <= 3 else (f"x{i + 1}" for i in range(width))) + "\n")
         for start in range(0, len(array), 1 << 14):
             block = array[start : start + (1 << 14)].astype(np.float64)
             file.write(line * len(block) % tuple(block.ravel().tolist()))

@@ -27,9 +27,7 @@ def _number(point: str, groups: str) -> re.Pattern[str]:
 
 
 NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
-_QUANTITY = re.compile(
-    r"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,][\d.,' ]{0,40}?) ?([$€£¥₹%]|[^\W\d][\w/°]{0,7}|°\w?)?"
-)
+_QUANTITY = re.compile(r"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,][\d.,' ]{0,40}?) ?([$€£¥₹%]|[^\W\d][\w/°]{0,7}|°\w?)?")
 _NEGATIVE = re.compile(r"\(([$€£¥₹]?[\d.,' ]+)\)|([\d.,' ]*\d)-")
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
@@ -74,9 +72,7 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
     return None if votes == 0 else "." if votes > 0 else ","
 
 
-def interpret(
-    texts: Sequence[str], counts: Array, decimal: str | None, dayfirst: bool | None, refuse: Refuse
-) -> Any:
+def interpret(texts: Sequence[str], counts: Array, decimal: str | None, dayfirst: bool | None, refuse: Refuse) -> Any:
     """The distinct `texts` of a column, which occur `counts` times, as numbers, dates or categories.
 
     A column that is at least half numbers, or half dates, must be so throughout.

@@ -29,11 +29,15 @@ class Record(NamedTuple):
 
 
 class Layout(NamedTuple):
-    """How to read a table's body. `names` has one entry a column, and is None without a header."""
+    """How to read a table's body. `names` has one entry a column, and is None without a header.
+
+    The last columns are `spare` if they have neither a name nor a cell, as when lines end with a separator.
+    """
 
     separator: str
     first_line: int
     width: int
+    spare: int
     names: list[str] | None
     decimal: str | None
 
@@ -69,7 +73,8 @@ def find_layout(text: Iterable[str]) -> Layout:
     if header is None and (comment := comments.get(rows[start].line - 1)):
         header = _commented_header(comment, separator, width)
     cells = (plain(cell) for row in rows[start:] for cell in row.cells[:SAMPLE_CELLS])
-    return Layout(separator, rows[start].line, width, header, decimal_mark(cells))
+    spare = width - _used([header or [], *(row.cells for row in rows[start:])])
+    return Layout(separator, rows[start].line, width, spare, header, decimal_mark(cells))
 
 
 def ragged(row: Record, width: int) -> InputError:
@@ -94,6 +99,11 @@ def _head(text: Iterable[str]) -> tuple[list[str], dict[int, str]]:
         if rows >= SAMPLE_LINES or (size > 100_000 and rows >= 30):
             break
     return lines, comments
+
+
+def _used(rows: Iterable[list[str]]) -> int:
+    """The number of columns up to the last that holds something."""
+    return max(next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0) for cells in rows)
 
 
 def _usual_width(rows: list[Record]) -> int:
@@ -138,9 +148,7 @@ def _first_data_row(rows: list[Record], width: int, numeric: list[int]) -> int:
     for i in full:
         cells = [rows[i].cells[column] for column in numeric]
         values, words = sum(map(is_value, cells)), sum(not (is_gap(c) or is_value(c)) for c in cells)
-        is_detail = (
-            rows[i].filled <= 2 and not is_value(rows[i].cells[0]) and _header_follows(rows[i:], numeric)
-        )
+        is_detail = rows[i].filled <= 2 and not is_value(rows[i].cells[0]) and _header_follows(rows[i:], numeric)
         is_flawed = values == words > 0 and not any(map(_is_name, cells))
         is_clean = words == 0 and (i > 0 or rows[i].filled == width)
         if not is_detail and (values > words or is_flawed or is_clean):
@@ -165,10 +173,8 @@ def _header(above: list[Record], body: list[Record], width: int) -> list[str] | 
         if all(is_number(cell) for cell in row.cells):
             raise ragged(row, width)
     *titles, last = above
-    names = list(last.cells)
-    while names and not names[-1]:
-        names.pop()
-    used = max((column + 1 for row in body for column, cell in enumerate(row.cells) if cell), default=width)
+    names = last.cells[: _used([last.cells])]
+    used = _used(row.cells for row in body) if body else width
     if titles and titles[-1].line == last.line - 1 and _could_name(titles[-1], used):
         raise InputError(
             f"lines {titles[-1].line} and {last.line} ({', '.join(names)[:60]}) both look like column names; "
@@ -176,9 +182,7 @@ def _header(above: list[Record], body: list[Record], width: int) -> list[str] | 
         )
     if len(names) == used - 1 and len(last.cells) < width and _labels_rows(body, names):
         names.insert(0, "")  # R writes no name above its row labels.
-    if len(names) <= width and (
-        len(names) >= min(used, width) or (len(last.cells) >= width and last.filled > 1)
-    ):
+    if len(names) <= width and (len(names) >= min(used, width) or (len(last.cells) >= width and last.filled > 1)):
         return names + [""] * (width - len(names))
     adjoins = last.line == body[0].line - 1
     if adjoins and len(names) == 1 and all(re.fullmatch(r"-?\d+,\d+", ",".join(r.cells)) for r in body):
@@ -209,9 +213,7 @@ def _could_name(row: Record, width: int) -> bool:
 def _labels_rows(body: list[Record], names: list[str]) -> bool:
     labels = [row.cells[0] for row in body]
     counting = labels == [str(i + 1) for i in range(len(body))]
-    return (
-        len(names) > 1 and len(set(labels)) == len(labels) and (counting or not any(map(is_number, labels)))
-    )
+    return len(names) > 1 and len(set(labels)) == len(labels) and (counting or not any(map(is_number, labels)))
 
 
 def _names_among_numbers(rows: list[Record], numeric: list[int]) -> bool:

@@ -25,9 +25,7 @@ _FILLER = re.compile(rb'\n(?:[ \t]+|(?:(?:"")? *[,;\t|] *)+(?:"")?|#(?: [^\n]*)?
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 
 
-def read_table(
-    path: PathLike, *, categories: Collection[str] = (), dayfirst: bool | None = None
-) -> pd.DataFrame:
+def read_table(path: PathLike, *, categories: Collection[str] = (), dayfirst: bool | None = None) -> pd.DataFrame:
     """Read a text table, whatever its separator, decimal mark, title rows and spelling of dates.
 
     Parameters
@@ -142,15 +140,15 @@ class _Body(NamedTuple):
 def _table(body: _Body, categories: Collection[str], dayfirst: bool | None) -> pd.DataFrame:
     header = body.layout.names
     given = [
-        name if isinstance(name, str) else ""
-        for name in table_cells.categories(header or [""] * body.layout.width)
+        name if isinstance(name, str) else "" for name in table_cells.categories(header or [""] * body.layout.width)
     ]
     names = [name or f"column{i + 1}" for i, name in enumerate(given)]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"two columns are named {repeated[0]!r}; rename one")
     raw = body.parse([i for i, name in enumerate(names) if name in categories])
-    while raw.shape[1] > 1 and not given[raw.shape[1] - 1] and raw.iloc[:, -1].isna().all():
-        raw = raw.iloc[:, :-1]  # Each line ends with a separator.
+    for _ in range(body.layout.spare):
+        if raw.iloc[:, -1].isna().all():
+            raw = raw.iloc[:, :-1]
     if raw.iloc[:, -1].hasnans:  # pandas fills a short row without a word.
         body.check_widths(raw.shape[1])
     _check_for_totals(body, raw)
@@ -206,7 +204,5 @@ def _guarded(column: pd.Series) -> pd.Series:
 
 def _as_text(value: Any) -> Any:
     """An apostrophe keeps a spreadsheet from running `value`."""
-    is_formula = (
-        isinstance(value, str) and table_cells.FORMULA.match(value) and not table_cells.is_number(value)
-    )
+    is_formula = isinstance(value, str) and table_cells.FORMULA.match(value) and not table_cells.is_number(value)
     return f"'{value}" if is_formula else value
