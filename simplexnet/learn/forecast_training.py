@@ -1,0 +1,173 @@
+"""How each forecasting network is trained. Budgets are counted work, so a seed fixes the result."""
+
+import copy
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from simplexnet._base.checks import Floats
+from simplexnet.learn.forecast_examples import Examples, errors
+from simplexnet.learn.forecast_linear import centred, views
+from simplexnet.learn.forecast_network import DefaultNetwork, ForecastNetwork
+from simplexnet.learn.series import filled
+from simplexnet.learn.training import Epoch, Schedule, train
+
+# The most work in one epoch or validation, counted in windows of one series unless it says otherwise.
+LINEAR_PRODUCTS = 2e9  # windows times window length squared, in one regression
+STORED_FORECASTS = 2e7  # values
+VALIDATED = 160_000
+ENCODER_BATCH, ENCODER_STEPS = 256, 300
+JOINED = 200_000
+PAPER_ROWS = 6e6  # windows times window length
+
+NOISE = 0.3  # added to the encoder's normalised inputs while it trains
+
+
+Progress = Callable[[str], None] | None
+
+
+def train_network(
+    network: ForecastNetwork, values: Floats, end: int, epochs: int, generator: torch.Generator, progress: Progress
+) -> dict[str, list[Epoch]]:
+    """Train on the (T, n) `values` before row `end`, select on the rest, and give each stage's losses."""
+    z = (values - network.centre.numpy()) / network.scale.numpy()
+    given = torch.from_numpy(filled(z)), torch.from_numpy(z), network.shape.window, network.shape.horizons
+    training, validation = Examples.within(*given, range(end)), Examples.within(*given, range(end, len(z)))
+    trainer = _Trainer(training, validation, epochs, generator, progress or (lambda text: None))
+    if isinstance(network, DefaultNetwork):
+        trainer.fit_default(network)
+    else:
+        trainer.fit_paper(network)
+    network.eval()
+    return trainer.history
+
+
+@dataclass
+class _Trainer:
+    """One fit's data and settings, and the losses of each stage of training."""
+
+    training: Examples
+    validation: Examples
+    epochs: int
+    generator: torch.Generator
+    progress: Callable[[str], None]
+    history: dict[str, list[Epoch]] = field(default_factory=dict)
+
+    def fit_paper(self, network: ForecastNetwork) -> None:
+        """Adam on the squared error."""
+        rows = self.training.inputs.shape[1] * self.training.window
+        validation = self.validation.at_most(PAPER_ROWS / 4 / rows, self.generator)
+        steps = int(np.clip(min(PAPER_ROWS / rows, 4 * len(self.training.starts)) / 16, 8, 100))
+
+        def loss(batch: Tensor) -> Tensor:
+            z, target = self.training.take(batch)
+            return errors(network.standardised(z), target).square().mean()
+
+        schedule = Schedule(self.epochs, steps, 16, rate=0.01, patience=4, clip=1.0)
+        self._train("lstm-hnn", network, loss, self.training, validation, network.standardised, schedule)
+
+    def fit_default(self, network: DefaultNetwork) -> None:
+        """Fit the linear path, the LSTM and the HNN in turn, each to what the ones before it miss."""
+        self.progress("fitting the linear path")
+        self._fit_linear(network)
+        n = self.training.inputs.shape[1]
+        training = self.training.at_most(STORED_FORECASTS / n / len(network.reach), self.generator)
+        validation = self.validation.at_most(VALIDATED / n, self.generator)
+        parts = [(network.linear(z), target, centred(z)[0].square().mean(dim=2)) for z, target in training.blocks()]
+        linear, targets, variances = (torch.cat(part) for part in zip(*parts, strict=True))
+        misses = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
+        network.reach.copy_(misses / (variances.mean().sqrt() + 1e-9))
+        self._fit_encoder(network, training, validation, linear, targets, misses)
+        if network.hnn is not None:
+            self._fit_join(network, training, validation, misses)
+
+    def _fit_linear(self, network: DefaultNetwork) -> None:
+        count = LINEAR_PRODUCTS / (self.training.inputs.shape[1] * self.training.window**2)
+        training, validation = (
+            part.at_most(max(count, 1000), self.generator) for part in (self.training, self.validation)
+        )
+        fresh = copy.deepcopy(network.linear)
+        fresh.fit(training, validation, network.shape.season)
+        # In an update, the path that is there already may have seen more rows.
+        if validation.losses(fresh).sum() <= validation.losses(network.linear).sum():
+            network.linear = fresh
+
+    def _fit_encoder(
+        self,
+        network: DefaultNetwork,
+        training: Examples,
+        validation: Examples,
+        linear: Tensor,
+        targets: Tensor,
+        misses: Tensor,
+    ) -> None:
+        """Train on single series: series at one time err alike, so a batch from many times teaches more."""
+        encoder, n = network.encoder, linear.shape[1]
+        seen = views(training.inputs.T[None], network.linear.factors)[0].unfold(2, training.window, 1)
+
+        def loss(batch: Tensor) -> Tensor:
+            time, series = batch // n, batch % n
+            reading = encoder.read(seen[series, :, training.starts[time]], linear[time, series])
+            noise = NOISE * torch.randn(reading.patches.shape, generator=self.generator, dtype=torch.float32)
+            encodings = encoder(reading._replace(patches=reading.patches + noise), series)
+            forecast = linear[time, series] + encodings @ encoder.out * reading.spread * network.reach
+            return _robust_loss(errors(forecast, targets[time, series]) / misses)
+
+        rows = len(training.starts) * n
+        steps = int(np.clip(2 * rows / ENCODER_BATCH, 25, ENCODER_STEPS))
+        schedule = Schedule(self.epochs, steps, ENCODER_BATCH, 3e-3, 1.0, 3, averaging=steps / 2, clip=1.0)
+        alone = functools.partial(network.standardised, joined=False)
+        self._train("lstm", encoder, loss, training, validation, alone, schedule, rows, misses)
+        _keep_if_gain(encoder.out, alone, validation)
+
+    def _fit_join(self, network: DefaultNetwork, training: Examples, validation: Examples, misses: Tensor) -> None:
+        def loss(batch: Tensor) -> Tensor:
+            z, target = training.take(batch)
+            return _robust_loss(errors(network.standardised(z), target) / misses)
+
+        windows = min(JOINED / training.inputs.shape[1], 2 * len(training.starts))
+        steps = int(np.clip(windows / 32, 10, 100))
+        schedule = Schedule(self.epochs, steps, 32, 5e-3, 0.1, 3, averaging=steps / 2, clip=1.0)
+        network.encoder.requires_grad_(False)
+        self._train("hnn", network, loss, training, validation, network.standardised, schedule, None, misses)
+        network.encoder.requires_grad_(True)
+        _keep_if_gain(network.out, network.standardised, validation)
+
+    def _train(
+        self,
+        name: str,
+        module: nn.Module,
+        loss: Callable[[Tensor], Tensor],
+        training: Examples,
+        validation: Examples,
+        forecast: Callable[[Tensor], Tensor],
+        schedule: Schedule,
+        rows: int | None = None,
+        misses: Tensor | float = 1.0,
+    ) -> None:
+        def report(epoch: Epoch) -> None:
+            self.progress(f"{name}: epoch {epoch.number} of {self.epochs}, validation loss {epoch.validation_loss:.4g}")
+
+        def validate() -> Tensor:
+            return (validation.losses(forecast) / misses**2).mean()
+
+        rows = rows or len(training.starts)
+        self.history[name] = train(module, loss, rows, validate, schedule, self.generator, report)
+
+
+def _robust_loss(misses: Tensor) -> Tensor:
+    """Squared up to a usual error and linear beyond, so that a few shocks do not set the weights."""
+    return nn.functional.huber_loss(misses, torch.zeros_like(misses))
+
+
+@torch.no_grad()
+def _keep_if_gain(out: Tensor, forecast: Callable[[Tensor], Tensor], validation: Examples) -> None:
+    """Zero the (..., horizons) weights of a correction at the horizons where it shows no gain."""
+    if out.any():
+        trained, after = out.clone(), validation.losses(forecast)
+        out.zero_()
+        out.copy_(trained * validation.gains(validation.losses(forecast), after))
