@@ -62,7 +62,8 @@ def _span(points: Floats, tolerance: float) -> tuple[Floats, Ints]:
     offsets = points - points[0]
     extent = np.abs(offsets).max() or 1.0
     offsets /= extent
-    seed, axes = [0], []
+    seed = [0]
+    axes: list[Floats] = []
     for _ in range(points.shape[1]):
         farthest = int(np.einsum("ij,ij->i", offsets, offsets).argmax())
         height = np.linalg.norm(offsets[farthest])
@@ -100,7 +101,7 @@ def _insertion_order(points: Floats) -> Ints:
 
 def _space(points: Floats, stretch: int) -> Space:
     dim = points.shape[1]
-    shear = np.random.default_rng(stretch).integers(1 << 8, 1 << 10, dim)
+    shear = np.random.default_rng(stretch).integers(1 << 8, 1 << 10, (dim,))
     # Elimination with pivoting disturbs an entry by n 2^n roundings at most; Hadamard's bound does the rest.
     slack = np.array([n * (n + 2) * 2.0 ** (n - 53) * n ** (n / 2) for n in (dim, dim + 1)])
     primes = _primes(40 * (dim + 3))  # enough for coordinates that span all of float64 below 1

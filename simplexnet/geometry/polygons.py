@@ -48,7 +48,7 @@ def triangulate_polygon(shape: Any, max_edge: float, max_area: float, max_cells:
         points, segments = _shortened(points, segments, side)
         points = np.concatenate([points, _lattice(shape, side)])
     scale = 2.0 ** -math.frexp(np.ptp(points, axis=0).max())[1]  # CDT assumes a size near 1.
-    mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.NOT_ALLOWED, 0.0)
+    mesh: Any = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.NOT_ALLOWED, 0.0)
     mesh.insert_vertices(np.ascontiguousarray(points * scale))
     mesh.insert_edges(segments.astype(np.uint32))
     if side < math.inf:

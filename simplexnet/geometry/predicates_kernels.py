@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
-from simplexnet._base.jit import hot_kernel, inline
+from simplexnet._base.jit import hot_kernel, inline, scratch, size
+
+_FOUR = size(4)
 
 
 class Space(NamedTuple):
@@ -32,8 +34,19 @@ class Space(NamedTuple):
 @hot_kernel
 def quick_sign(space: Space, n: int) -> int:
     """The sign of det(corners[1 : n + 1] - corners[0]), lifted if n is d + 1. It is 2 if in doubt."""
-    points, corners, matrix = space.points, space.corners, space.matrix
-    d = points.shape[1]
+    d = space.points.shape[1]
+    # With constant sizes the compiler unrolls the loops, and one compilation serves every dimension.
+    small = scratch(np.float64, (_FOUR, _FOUR))
+    if d == 2:
+        return _filtered(space, small, 2, 2) if n == 2 else _filtered(space, small, 2, 3)
+    if d == 3:
+        return _filtered(space, small, 3, 3) if n == 3 else _filtered(space, small, 3, 4)
+    return _filtered(space, space.matrix, d, n)
+
+
+@inline
+def _filtered(space: Space, matrix: Floats, d: int, n: int) -> int:
+    points, corners, stretch = space.points, space.corners, 1 / (1 << space.shift)
     origin = np.uint64(corners[0])
     for i in range(n):
         square = along = 0.0
@@ -42,7 +55,7 @@ def quick_sign(space: Space, n: int) -> int:
             matrix[j, i] = x
             square += x * x
             along += x * space.shear[j]
-        matrix[d, i] = square - along * along / (1 << space.shift)
+        matrix[d, i] = square - along * along * stretch
     bound = space.slack[n - d]
     for j in range(n):
         largest = 0.0

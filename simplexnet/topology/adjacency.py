@@ -61,9 +61,9 @@ def facet_pairs(facets: Ints) -> tuple[Ints, Ints]:
 def sheets(facets: Ints, signs: Ints) -> Sheets:
     """Find and orient the sheets. `signs` broadcasts to `facets`: the orientation induced on each."""
     one, other = facet_pairs(facets)
-    signs = np.broadcast_to(signs > 0, facets.shape).ravel()
+    plus = np.broadcast_to(signs > 0, facets.shape).ravel()
     # Node 2s is simplex s and node 2s + 1 its reverse. Neighbours agree if they induce opposite signs.
     corners = facets.shape[1]
-    pairs = np.column_stack([one // corners * 2, other // corners * 2 + (signs[one] == signs[other])])
+    pairs = np.column_stack([one // corners * 2, other // corners * 2 + (plus[one] == plus[other])])
     front, back = roots(2 * len(facets), [pairs, pairs ^ 1]).reshape(-1, 2).T
     return Sheets(front >> 1, front & 1 == 1, front == back)

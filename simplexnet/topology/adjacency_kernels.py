@@ -39,17 +39,14 @@ def tally(facets: Ints, uses: Ints) -> None:
 
 
 @hot_kernel
-def collapse(facets: Ints, uses: Ints, holes: Ints, queue: Ints, alive: Array, facet_alive: Array) -> None:
+def collapse(facets: Ints, uses: Ints, holes: Ints, queue: Ints, tail: int, alive: Array, facet_alive: Array) -> None:
     """Remove the simplices `holes`, then each simplex together with a facet that no other has.
 
-    The queue is first in, first out: an even front seldom strands a part that could have gone.
+    `queue[:tail]` are the free facets to start from, and the queue has room for all and one more. It is
+    first in, first out: an even front seldom strands a part that could have gone.
     """
     corners = facets.shape[1]
-    head = tail = 0
-    for facet in range(len(uses)):
-        if uses[facet, 0] == 1:
-            queue[tail] = facet
-            tail += 1
+    head = 0
     opened = 0
     while opened < len(holes) or head < tail:
         if opened < len(holes):

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Floats, Ints, finite_rows, frozen, whole
 from simplexnet._base.errors import InputError
-from simplexnet.topology.adjacency import facet_uses, roots, sheets
+from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
 from simplexnet.topology.hasse import level_below
 
 LARGEST_FIELD = 46337  # gudhi's limit
+_NONE = np.empty(0, np.int64)
 
 
 def euler_characteristic(K: Complex) -> int:
@@ -45,18 +46,19 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     stuck: list[Ints] = []
     for dim in range(K.dim, 1, -1):
         below, facets = level_below(K, simplices)
-        facets = frozen(facets)
-        alive, below_alive = np.ones(len(simplices), bool), np.ones(len(below), bool)
-        uses, queue = facet_uses(facets, len(below)), np.empty(len(below) + 1, np.int64)
-        collapse(facets, uses, np.empty(0, np.int64), queue, alive, below_alive)
-        if not stuck and len(left := np.flatnonzero(alive)):
+        level = _Level(facets, len(below))
+        if dim > 2:
+            # Fronts from several cavities would meet in walls. One from outside leaves each a closed shell.
+            level.collapse(free=_largest_sheet(below, level.free()))
+        level.collapse(free=level.free())
+        if not stuck and len(left := np.flatnonzero(level.alive)):
             cycles, twisted = _punctures(facets[left], field)
             betti[dim] += len(cycles)
             betti[dim - 1] -= len(twisted)
-            collapse(facets, uses, left[np.append(cycles, twisted)], queue, alive, below_alive)
-        if alive.any():
-            stuck.append(simplices[alive])
-        simplices = below[below_alive]
+            level.collapse(holes=left[np.append(cycles, twisted)])
+        if level.alive.any():
+            stuck.append(simplices[level.alive])
+        simplices = below[level.facet_alive]
     rest = [*stuck, simplices, *(block for block in K.lower if block.shape[1] == 1)]
     vertices = enumerate_faces(rest, 0)
     count = len(vertices.simplices)
@@ -70,6 +72,29 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     for dim, rank in enumerate(ranks):
         betti[dim] += rank
     return betti
+
+
+class _Level:
+    """The simplices of one dimension and their facets, while they are collapsed."""
+
+    def __init__(self, facets: Ints, count: int) -> None:
+        self.facets, self.uses = frozen(facets), facet_uses(facets, count)
+        self.alive, self.facet_alive = np.ones(len(facets), bool), np.ones(count, bool)
+
+    def free(self) -> Ints:
+        return np.flatnonzero(self.uses[:, 0] == 1)
+
+    def collapse(self, free: Ints = _NONE, holes: Ints = _NONE) -> None:
+        queue = np.empty(len(self.uses) + 1, np.int64)
+        queue[: len(free)] = free
+        collapse(self.facets, self.uses, holes, queue, len(free), self.alive, self.facet_alive)
+
+
+def _largest_sheet(simplices: Ints, rows: Ints) -> Ints:
+    """Those of `rows` that form the largest sheet among them."""
+    (facets,) = enumerate_faces([simplices[rows]], simplices.shape[1] - 2).of_blocks
+    first = roots(len(rows), [np.column_stack(facet_pairs(facets)) // facets.shape[1]])
+    return rows[first == np.bincount(first, minlength=1).argmax()]
 
 
 def _punctures(facets: Ints, field: int) -> tuple[Ints, Ints]:

@@ -41,7 +41,8 @@ def singular_simplices(K: Complex) -> list[Ints]:
         facets = levels[dim]
         cofaces = [_summed(facets, 1), *(_summed(facets, c) / (up + 2) for up, c in enumerate(cofaces))]
         if dim == K.dim - 1:
-            on_boundary, singular, covered = cofaces[0] == 1, cofaces[0] > 2, np.False_
+            on_boundary, singular = cofaces[0] == 1, cofaces[0] > 2
+            covered = np.zeros_like(singular)
         else:
             on_boundary, covered = _summed(facets, on_boundary) > 0, _summed(facets, singular | covered) > 0
             euler = sum((-1) ** up * count for up, count in enumerate(cofaces))

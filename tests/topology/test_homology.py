@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import simplexnet as sn
+from simplexnet.geometry.masks import from_mask
 from simplexnet.topology import homology
 from simplexnet.topology.homology import euler_characteristic
 from simplexnet.topology.orientation import is_orientable
@@ -95,6 +96,9 @@ def test_manifolds_shrink_to_a_graph(monkeypatch):
     monkeypatch.delattr(homology, "_simplex_tree")
     assert sn.betti_numbers(sn.ball(6)) == [1, 0, 0, 0]
     assert sn.betti_numbers(sn.torus()) == [1, 2, 1]
+    cheese = np.ones((10, 10, 10), bool)
+    cheese[1::3, 1::3, 1::3] = False
+    assert sn.betti_numbers(from_mask(cheese)) == [1, 0, 27, 0]
     assert sn.betti_numbers(klein_bottle(9), 3) == [1, 1, 0]
 
 
