@@ -15,7 +15,6 @@ from simplexnet.geometry.chart_kernels import differentiate, dot
 
 # While a list is sorted, each entry holds a cell in its low bits and its rank above them.
 CELL_BITS = 27
-RANKS = 16
 
 
 @inline
@@ -125,6 +124,12 @@ def _narrow(start: int, stop: int, share: float, slope: float) -> tuple[int, int
     return (crossing, stop) if slope > 0 else (start, min(crossing + 1, stop))
 
 
+@inline
+def _rank(chance: float) -> int:
+    """From -16 for a chance of 1 to 15 for the least, two steps an octave, read off the float's bits."""
+    return min(2 * 1023 - (np.float64(chance).view(np.int64) >> 51), 31) - 16
+
+
 @hot_kernel
 def rasterise(
     nodes: Floats, widths: Floats, owners: Array, members: Array, points: Floats, cells: Ints, charts: Floats,
@@ -151,6 +156,7 @@ def rasterise(
             index[axis] = first[axis] = clipped(nodes, node, axis, low - margin, space)
             last[axis] = clipped(nodes, node, axis, high + margin, space)
             runs *= last[axis] - first[axis] + 1 if axis < inner else 1
+        rarity = 1 / (runs * (last[inner] - first[inner] + 1))  # A small cell is likelier, bin for bin.
         _half_spaces(charts, cell, nodes, node, widths, pad, planes, corners, space)
         for _ in range(runs):
             base = stride(nodes, node, ambient, space)
@@ -167,10 +173,11 @@ def rasterise(
             for step in range(start, stop):
                 covered = 1.0
                 for k in range(facets):
-                    covered *= min(max(shares[k] + planes[k, inner] * step, 0.0), 1.0)
+                    share = min(max(shares[k] + planes[k, inner] * step, 0.0), 1.0)
+                    covered *= share * share * (3 - 2 * share)  # A plane cuts little from a bin's corner.
                 slot = min(total, len(pairs) - 1)
                 pairs[slot, 0] = base + step
-                pairs[slot, 1] = int((RANKS - 1) * (1 - math.sqrt(covered))) << CELL_BITS | cell
+                pairs[slot, 1] = _rank(covered * rarity) << CELL_BITS | cell
                 total += covered > 0
             carry = True
             for axis in range(inner - 1, -1, -1):

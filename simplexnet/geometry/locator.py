@@ -92,18 +92,19 @@ class Locator:
             found.weights[found.cell < 0] = np.nan
         return Location(*(array.reshape(shape + array.shape[1:]) for array in found))
 
-    def overlapping(self, lower: ArrayLike, upper: ArrayLike) -> tuple[Ints, Ints]:
-        """The pairs (box, cell) in which the cell's bounding box meets one of the boxes, each (q, D)."""
+    def overlapping(self, lower: ArrayLike, upper: ArrayLike, within: ArrayLike = 0.0) -> tuple[Ints, Ints]:
+        """The pairs (box, cell) in which the cell's bounding box comes `within` (q,) of one of the boxes (q, D)."""
         lows, highs = (self._block(self.as_rows(corner)[0]) for corner in (lower, upper))
         if lows.shape != highs.shape:
             raise InputError(f"lower and upper must have one shape, not {lows.shape} and {highs.shape}")
-        tree = self.tree
+        tree, reach = self.tree, np.full(len(lows), within, np.float64)
 
         def block(start: int, stop: int) -> Ints:
+            queries = lows[start:stop], highs[start:stop], reach[start:stop]
             total, room = 32 * (stop - start), -1
             while total > room:
                 pairs = np.empty((2, room := total), np.int64)
-                total = tree_kernels.overlapping(tree.boxes, tree.children, lows[start:stop], highs[start:stop], pairs)
+                total = tree_kernels.overlapping(tree.boxes, tree.children, *queries, pairs)
             pairs[0, :total] += start
             return pairs[:, :total]
 

@@ -195,8 +195,8 @@ def closest(
 
 
 @hot_kernel
-def overlapping(boxes: Floats, children: Array, lower: Floats, upper: Floats, pairs: Ints) -> int:
-    """Write a (query, cell) column of `pairs` for each two boxes that meet, while there is room; count all."""
+def overlapping(boxes: Floats, children: Array, lower: Floats, upper: Floats, within: Floats, pairs: Ints) -> int:
+    """Write a (query, cell) column of `pairs` for each two boxes `within` reach, while there is room; count all."""
     ambient = lower.shape[1]
     waiting = scratch(np.int32, STACK)
     total = 0
@@ -211,10 +211,10 @@ def overlapping(boxes: Floats, children: Array, lower: Floats, upper: Floats, pa
                 total += 1
                 continue
             for child in range(FAN):
-                meets = boxes[node, 0, child] < np.inf
+                gap = 0.0
                 for axis in range(ambient):
-                    meets &= boxes[node, axis, child] <= upper[query, axis]
-                    meets &= boxes[node, ambient + axis, child] >= lower[query, axis]
+                    below = boxes[node, axis, child] - upper[query, axis]
+                    gap += max(max(below, lower[query, axis] - boxes[node, ambient + axis, child]), 0.0) ** 2
                 waiting[count] = children[node, child]
-                count += meets
+                count += (gap <= within[query] ** 2) & (boxes[node, 0, child] < np.inf)
     return total

@@ -45,7 +45,10 @@ def save(thing: Any, path: PathLike, **options: Any) -> None:
     if Path(path).suffix.lower() != ".npz":
         raise FileError(f"cannot write {path}: a {_kind(thing)} is saved as .npz")
     arrays: dict[str, Any] = {}
-    header = json.dumps({"simplexnet": FORMAT_VERSION, "content": _encode(thing, arrays)})
+    try:
+        header = json.dumps({"simplexnet": FORMAT_VERSION, "content": _encode(thing, arrays)})
+    except TypeError as error:
+        raise FileError(f"cannot write {path}: only arrays, numbers and text are saved ({error})") from error
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, header=np.frombuffer(header.encode(), np.uint8), allow_pickle=False, **arrays)
 
@@ -88,6 +91,10 @@ def _kind(thing: Any) -> str | None:
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     """`value` as JSON, in which every object has a tag that says how to read it."""
     if isinstance(value, np.ndarray):
+        if value.dtype.hasobject:
+            if not all(isinstance(item, str) for item in value.flat):
+                raise TypeError("an array holds Python objects")
+            value = value.astype(str)
         name = f"array{len(arrays)}"
         arrays[name] = value
         return {"array": name}

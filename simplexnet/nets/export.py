@@ -109,6 +109,10 @@ def _write_onnx(module: nn.Module, inputs: Inputs, metadata: str, path: Path) ->
         model.graph.output[0].type.tensor_type.shape.dim[1:], module(*inputs).shape[1:], strict=False
     ):
         axis.dim_value = length
+    for node in [node for node in model.graph.node if node.op_type == "Constant"]:  # Verifiers want initializers.
+        model.graph.initializer.append(node.attribute[0].t)
+        model.graph.initializer[-1].name = node.output[0]
+        model.graph.node.remove(node)
     onnx.helper.set_model_props(model, {METADATA: metadata})
     onnx.save(model, path, format="protobuf")
     run = onnx_function(path)

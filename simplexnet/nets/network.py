@@ -118,7 +118,8 @@ class MapNetwork(nn.Module):
         x = np.vstack([self.sample_points(1000), self.sample_points(1000, steepest)])
         exact = self.map.replace(outside="nearest")(x)
         with torch.no_grad(), plain_operators():
-            rounded = self.rows(torch.from_numpy(x).to(self._like)).cpu().numpy()
+            batches = torch.from_numpy(x).to(self._like).split(len(self.example_inputs()[0]))
+            rounded = torch.cat([self.rows(batch) for batch in batches]).cpu().numpy()
         return 2 * float(np.nanmax(np.linalg.norm(rounded - exact, axis=1), initial=0))
 
     def sample_points(self, count: int, among: Ints | None = None) -> Floats:
