@@ -1,7 +1,7 @@
 """simplexnet fit"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -29,19 +29,11 @@ def command(
 ) -> None:
     """Fit a map of the space round some points, from where they go or from two poses of a mesh."""
     from simplexnet.io.meshes import load
+    from simplexnet.io.subjects import read_shape
     from simplexnet.maps.fit import fit
 
     check_output(output)
     options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)
     with progress() as show:
-        f = fit(_read(source), _read(target), eps, random_state=seed, progress=show, **options)
+        f = fit(read_shape(source), read_shape(target), eps, random_state=seed, progress=show, **options)
     report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)
-
-
-def _read(path: Path) -> Any:
-    """Meshes stay meshes, so that two poses are checked against each other."""
-    from simplexnet.io.compressed import content_suffix
-    from simplexnet.io.meshes import load
-    from simplexnet.io.points import TEXT, read_points
-
-    return read_points(path) if content_suffix(path) in (".npy", "", *TEXT) else load(path)

@@ -1,0 +1,42 @@
+"""simplexnet plot"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from simplexnet.cli.networks import given
+from simplexnet.cli.output import Json, report
+
+
+def command(
+    file: Annotated[Path, typer.Argument(help="A mesh, points, a saved map or model (.npz), a graph or a table.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help=".png, .jpg, .svg, .pdf, or .html for a page that can be rotated.")
+    ],
+    deformed: Annotated[Path | None, typer.Argument(help="The same mesh in another pose.")] = None,
+    view: Annotated[str | None, typer.Option(help="mesh, convergence, graph or layers.")] = None,
+    color: Annotated[str | None, typer.Option(help="A field; for a map also stretch, volume, error or value.")] = None,
+    truth: Annotated[str | None, typer.Option(help="The formula or saved map to measure the error from.")] = None,
+    cut: Annotated[float, typer.Option(help="The share of a volume's cells that the cut-away keeps.")] = 0.5,
+    up: Annotated[str, typer.Option(help="The axis that points up: x, y or z.")] = "z",
+    title: Annotated[str | None, typer.Option(help="By default, the file's name.")] = None,
+    max_drawn: Annotated[int | None, typer.Option(help="Refuse to draw more simplices than this.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a mesh, a deformation, a map's convergence, a TMFG or a model's layers."""
+    from simplexnet.io.meshes import load
+    from simplexnet.io.stored import load_map
+    from simplexnet.io.subjects import read_subject
+    from simplexnet.maps.deformation import deformation
+    from simplexnet.plotting.plot import check_path, plot
+
+    check_path(output)
+    if deformed is None:
+        thing = read_subject(file, as_graph=view in ("graph", "layers"))
+    else:
+        thing = deformation(load(file), load(deformed))
+    exact = load_map(truth) if truth and truth.lower().endswith(".npz") else truth
+    options = given(view=view, color=color, truth=exact, max_drawn=max_drawn)
+    plot(thing, path=output, title=file.name if title is None else title, cut=cut, up=up, **options)
+    report({"output": output, "bytes": output.stat().st_size}, as_json)

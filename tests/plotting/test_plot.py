@@ -1,0 +1,201 @@
+import sys
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+
+import simplexnet as sn
+from simplexnet.learn.backtest import Backtest
+from simplexnet.plotting.scene import build_scene, eye
+
+NAMES = ["price $ to $", r"$\bad{$", "_hidden", "a<b>&c", "bell\a", *"vwxyz"]
+
+
+def flat(count=1):
+    return Figure().subplots(1, count)
+
+
+def scene(thing, color=None, truth=None, cut=0.5, up="z"):
+    return build_scene(thing, color, truth, cut, up, 10**6)
+
+
+def tmfg(names=NAMES):
+    weights = np.random.default_rng(0).random((len(names), len(names)))
+    return sn.tmfg(weights + weights.T, names)
+
+
+def backtest():
+    actual = np.random.default_rng(0).normal(size=(40, 4))
+    actual[3, 0] = np.nan
+    misses = {"model": [0.1, 0.2], "last value": [1, 1], "seasonal": [0.5, 0.5]}
+    predictions = {name: np.stack([actual + a, actual + b], axis=1) for name, (a, b) in misses.items()}
+    index = pd.date_range("2024-01-01", periods=42, tz="Europe/Paris")
+    return Backtest(NAMES[:4], [1, 2], index[:40], actual, predictions, 7, pd.DataFrame(actual[:2], index[40:]))
+
+
+def test_a_planar_mesh_is_drawn_cell_for_cell_on_the_callers_axes():
+    K, ax = sn.disc(2), flat()
+    assert sn.plot(K, ax) is ax
+    np.testing.assert_array_equal([path.vertices[:3] for path in ax.collections[0].get_paths()], K.points[K.cells])
+
+
+@pytest.mark.parametrize("up", "xyz")
+def test_a_cut_away_removes_the_half_nearest_the_eye(up):
+    cube = sn.box([-1] * 3, [1] * 3, 4)
+    (points,), (faces,), *_ = scene(cube, up=up)
+    assert sn.Complex(faces, points).measures.sum() == pytest.approx(2 * 4 + 4 * 2)
+    assert (points.min(axis=0) + points.max(axis=0)) @ eye(up) < -0.5
+    ax = sn.plot(cube, Figure().add_subplot(projection="3d"), up=up)
+    np.testing.assert_allclose((ax.get_proj() @ [*eye(up), 0])[:2], 0, atol=1e-9)  # matplotlib looks along it
+    assert len(scene(cube, cut=1).blocks[0]) == 6 * 32
+
+
+def test_a_map_is_drawn_at_rest_beside_deformed_and_coloured_by_stretch():
+    K = sn.box([0, 0], [1, 1], 3)
+    f = sn.PLMap(K, K.points * [3, 0.5])
+    rest, deformed = sn.plot(f, flat(2))
+    assert (rest.get_title(), deformed.get_title()) == ("rest", "deformed")
+    np.testing.assert_allclose(deformed.collections[0].get_paths()[5].vertices[:3], f.values[K.cells[5]])
+    np.testing.assert_allclose(scene(f).colors.values, 3)
+    np.testing.assert_allclose(scene(f, "volume").colors.values, 1.5)
+    np.testing.assert_allclose(scene(f.then(f.inverse())).colors.values, 1)
+
+
+def test_error_is_measured_from_a_function_a_formula_or_a_map():
+    K = sn.box([0, 0], [1, 1], 4)
+    f = sn.PLMap(K, K.points ** [2, 1])
+    sag = 0.25**2 / 4  # of a chord of the parabola
+    np.testing.assert_allclose(scene(f, truth=lambda x: x ** [2, 1]).colors.values, sag)
+    np.testing.assert_allclose(scene(f.replace(notes={"formula": "x^2, y"})).colors.values, sag)
+    corner = sn.box([0, 0], [0.3, 0.3])
+    errors = scene(f, truth=sn.PLMap(corner, corner.points)).colors.values
+    assert 0 < np.isnan(errors).sum() < len(errors)
+
+
+def test_fields_colour_the_faces_of_the_cells_that_own_them():
+    K = sn.ball(2)
+    K = K.with_data({"place": K.points}, {"height": K.points[K.cells, 2].mean(axis=1)})
+    (points,), (faces,), colors, _ = scene(K, "height")
+    assert np.abs(colors.values - points[faces, 2].mean(axis=1)).max() < 0.2
+    np.testing.assert_allclose(scene(K, "place").colors.values, np.linalg.norm(points[faces], axis=2).mean(axis=1))
+
+
+def test_convergence_shows_each_round():
+    x = np.linspace(0, 1, 50)
+    f = sn.fit(x, np.sin(6 * x), 1e-3)
+    np.testing.assert_array_equal(sn.plot(f, flat(), view="convergence").lines[0].get_xydata(), f.notes["history"])
+    assert len(sn.plot(f, flat()).collections[0].get_segments()) == len(f.domain.cells)
+
+
+@pytest.mark.parametrize("count", [1, 2, 12, 700])
+def test_a_graph_has_every_edge_and_keeps_neighbours_close(count):
+    T = tmfg(list(range(count)))
+    ax = sn.plot(T, flat())
+    edges, places = np.array(ax.collections[0].get_segments()), ax.collections[1].get_offsets()
+    assert len(edges) == len(T.simplices(1))
+    assert len(np.unique(places, axis=0)) == count
+    if count > 2:
+        apart = np.linalg.norm(places[:, None] - places, axis=2).mean()
+        assert np.linalg.norm(edges[:, 0] - edges[:, 1], axis=1).mean() < 0.8 * apart
+
+
+def test_layers_have_a_neuron_a_simplex_and_a_link_a_face():
+    T = tmfg()
+    collections = sn.plot(sn.HNN(T), flat()).collections
+    assert [len(links.get_segments()) for links in collections[:3]] == [2 * 24, 3 * 22, 4 * 7]
+    assert [len(neurons.get_offsets()) for neurons in collections[3:7]] == [10, 24, 22, 7]
+    dense = sn.plot(sn.HNN(T, architecture="mlp"), flat())
+    assert len(dense.collections[0].get_segments()) == 10 * 24
+    assert len(dense.lines) == 1  # Only the last level feeds the readout.
+
+
+def test_a_forecast_shows_the_truth_the_better_baseline_and_the_model():
+    result = backtest()
+    ax = sn.plot(result, flat(), series=NAMES[1], horizon=1)
+    actual, baseline, model, ahead = ax.lines
+    np.testing.assert_array_equal(actual.get_ydata(), result.actual[:, 1])
+    np.testing.assert_array_equal(model.get_ydata(), result.actual[:, 1] + 0.1)
+    assert baseline.get_label().startswith("seasonal")
+    assert len(ahead.get_ydata()) == 2
+
+
+@pytest.mark.parametrize(
+    ("thing", "options"),
+    [(tmfg(), {"color": "name"}), (tmfg(), {"view": "layers"}), (backtest(), {"series": [0, 1, 2, 3]})],
+)
+def test_names_and_titles_stay_text(tmp_path, thing, options):
+    with pyplot.rc_context({"svg.fonttype": "none"}):
+        sn.plot(thing, path=tmp_path / "names.svg", title="$1 or $2", **options)
+    assert {*NAMES[:4], "$1 or $2"} <= set(ElementTree.parse(tmp_path / "names.svg").getroot().itertext())
+
+
+@pytest.mark.parametrize(
+    "thing",
+    [
+        np.zeros((1, 3)),
+        np.arange(5.0),
+        sn.Complex([(0, 1, 2), (2, 3), (4,)], np.random.default_rng(0).random((6, 3))),
+        sn.Complex([(0, 1, 2)], np.full((3, 2), 5e6)),
+        sn.PLMap(sn.disc(1), np.full(9, 2.0)),
+        sn.PLMap(sn.box(0, 1, 3), np.eye(4, 3)),
+    ],
+)
+def test_odd_things_are_saved_without_a_figure_left_open(tmp_path, thing):
+    before = pyplot.get_fignums()
+    sn.plot(thing, path=tmp_path / "odd.PNG")
+    assert pyplot.imread(tmp_path / "odd.PNG").std() > 0.01
+    assert pyplot.get_fignums() == before
+
+
+def test_without_axes_or_a_path_the_figure_is_pyplots():
+    ax = sn.plot(sn.disc(1))
+    assert ax.figure is pyplot.gcf()
+    pyplot.close(ax.figure)
+
+
+def test_the_page_holds_its_library_and_escapes_the_title(tmp_path):
+    assert sn.plot(sn.sphere(1), path=tmp_path / "view.html", title="<b>R&D</b>") is None
+    text = (tmp_path / "view.html").read_text(encoding="utf-8")
+    assert "<h1>&lt;b&gt;R&amp;D&lt;/b&gt;</h1>" in text
+    assert "plotly.js" in text
+    assert "<script src" not in text
+
+
+def test_the_page_names_its_extra(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly.offline", None)
+    with pytest.raises(sn.MissingExtraError, match=r"\[html\]"):
+        sn.plot(sn.sphere(1), path=tmp_path / "view.html")
+
+
+@pytest.mark.parametrize(
+    ("thing", "options", "message"),
+    [
+        ("mesh.obj", {}, "cannot draw a str"),
+        (sn.disc(1), {"path": "mesh.obj"}, "a picture is saved as"),
+        (sn.disc(1), {"ax": "out.png"}, "goes in path="),
+        (sn.disc(1), {"color": "heat"}, "no 'heat' to colour by"),
+        (sn.disc(1), {"view": "convergence"}, "view must be one of"),
+        (sn.disc(1), {"up": "w"}, "up must be one of"),
+        (sn.disc(1), {"max_drawn": 3}, "raise max_drawn"),
+        (sn.ball(1), {"ax": flat()}, 'projection="3d"'),
+        (sn.ball(1), {"cut": 2}, "at most 1"),
+        (sn.ball(1, dim=4), {}, "4 coordinates"),
+        (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"ax": flat()}, "needs 2 axes"),
+        (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"color": "error"}, "give truth"),
+        (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"truth": "x"}, "truth gives 1 values"),
+        (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"view": "convergence"}, "history"),
+        (sn.PLMap(sn.disc(1), np.eye(9)), {}, "9 outputs"),
+        (tmfg(), {"path": "graph.html"}, "a mesh or a map"),
+        (backtest(), {"series": "rain"}, "no series 'rain'"),
+        (backtest(), {"horizon": 9}, "horizon must be one of"),
+        (sn.HNNRegressor(), {}, "until it is fitted"),
+    ],
+)
+def test_what_cannot_be_drawn_is_named(thing, options, message):
+    before = pyplot.get_fignums()
+    with pytest.raises(sn.SimplexnetError, match=message):
+        sn.plot(thing, **options)
+    assert pyplot.get_fignums() == before
