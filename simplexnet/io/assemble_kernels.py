@@ -19,7 +19,7 @@ def _mix(value: int) -> int:
 
 @inline
 def _cell(offset: float, scale: float) -> int:
-    return np.int64(offset * scale + 0.618)  # The shift keeps round coordinates away from the walls.
+    return int(offset * scale + 0.618)  # The shift keeps round coordinates away from the walls.
 
 
 @hot_kernel

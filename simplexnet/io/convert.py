@@ -112,7 +112,7 @@ def from_trimesh(mesh: trimesh.Trimesh | trimesh.PointCloud, dim: int | None = N
         if mesh.visual is not None and mesh.visual.kind == where:
             attributes[COLOR] = np.array(getattr(mesh.visual, f"{where}_colors"))
         fields.append({name: f for name, f in attributes.items() if f.shape[:1] == (rows,)})
-    return assemble(raw_mesh(np.array(mesh.vertices), in_sequence(blocks), *fields), dim)
+    return assemble(raw_mesh(np.array(mesh.vertices), in_sequence(blocks), fields[0], fields[1]), dim)
 
 
 def to_trimesh(K: Complex) -> trimesh.Trimesh | trimesh.PointCloud:
@@ -192,7 +192,7 @@ def _without_faces(K: Complex) -> Complex:
 
 def _node_fields(attributes: list[dict[Any, Any]]) -> dict[str, Array]:
     """The attributes that every node has, in one shape."""
-    columns = {name: [own.get(name) for own in attributes] for name in attributes[0]}
+    columns: dict[Any, list[Any]] = {name: [own.get(name) for own in attributes] for name in attributes[0]}
     fields = {str(name): np.array(column) for name, column in columns.items() if len(set(map(np.shape, column))) == 1}
     return {name: field for name, field in fields.items() if field.dtype != object}
 

@@ -26,6 +26,11 @@ class RawMesh(NamedTuple):
     places: Ints | None = None  # (elements,) sorts them into the file's order, if they are not in it
     left_out: tuple[str, ...] = ()  # what else the file has, in words
 
+    @property
+    def n_elements(self) -> int:
+        """The number of elements of every dimension."""
+        return sum(len(block.nodes) for block in self.blocks)
+
     def spans(self) -> Iterator[tuple[Block, slice]]:
         """Each block, and its rows of the cell data."""
         start = 0
@@ -109,8 +114,8 @@ def _coordinates(stored: Array) -> Floats:
 
 
 def _native(fields: Mapping[str, Array] | None) -> Fields:
-    """Fields that own their memory, in this machine's byte order, and flat if they have one column."""
-    flat = {name: f[:, 0] if f.shape[1:] == (1,) else f for name, f in (fields or {}).items()}
+    """Fields that own their memory, in this machine's byte order, without a last axis of length 1."""
+    flat = {name: f[..., 0] if f.ndim > 1 and f.shape[-1] == 1 else f for name, f in (fields or {}).items()}
     return {name: f.astype(f.dtype.newbyteorder("="), "C", copy=not f.flags.writeable) for name, f in flat.items()}
 
 
@@ -236,7 +241,7 @@ def merged(pieces: Sequence[RawMesh]) -> RawMesh:
     for piece in pieces:
         for (kind, nodes), rows in piece.spans():
             elements.append((Block(kind, nodes + vertices), np.arange(count + rows.start, count + rows.stop)))
-        vertices, count = vertices + len(piece.points), count + sum(len(b.nodes) for b in piece.blocks)
+        vertices, count = vertices + len(piece.points), count + piece.n_elements
     point_data = _common([piece.point_data for piece in pieces])
     cell_data = _common([piece.cell_data for piece in pieces])
     partial = {name for p in pieces for name in p.point_data | p.cell_data} - {*point_data, *cell_data}

@@ -48,13 +48,13 @@ def find_words(data: Array, at: int, syntax: Array, starts: Ints, opens: Array) 
             continued |= kind == CONTINUATION
             fresh |= kind == NEWLINE and not continued
             i += one
-    return found, np.int64(i)
+    return found, np.int64(i)  # type: ignore[return-value]
 
 
 @inline
 def _byte(data: Array, i: int) -> int:
     """The byte at `i`, or a line feed past the end."""
-    return np.int64(data[np.uint64(i)]) if i < len(data) else 10
+    return np.int64(data[np.uint64(i)]) if i < len(data) else 10  # type: ignore[return-value]
 
 
 @inline

@@ -38,6 +38,7 @@ def again(tmp_path):
 def test_tetrahedra_are_saved_exactly_and_meshio_agrees(again, solid, suffix, tmp_path, capfd):
     K = again(solid, suffix)
     assert capfd.readouterr() == ("", "")
+    assert suffix == "med" or not K.point_data | K.cell_data
     peer = meshio.read(tmp_path / f"a.{suffix}", "gmsh" if suffix == "msh" else None)
     for points, cells in (K.points, K.cells), (peer.points, peer.cells_dict["tetra"]):
         np.testing.assert_array_equal(points, solid.points)
@@ -69,9 +70,9 @@ def test_fields_survive_subdivision_and_saving(again, sheet, suffix):
         )
 
 
-@pytest.mark.parametrize("suffix", ["obj", "off", "ply"])
+@pytest.mark.parametrize("suffix", ["obj", "off", "ply", "xdmf"])
 def test_colours_survive(again, sheet, suffix):
-    color = np.arange(27, dtype=np.uint8).reshape(9, 3) * 9
+    color = np.arange(36, dtype=np.uint8).reshape(9, 4) * 7
     K = again(sheet.with_data({"color": color}), suffix)
     np.testing.assert_array_equal(K.point_data["color"], color / 255 if suffix == "obj" else color)
 

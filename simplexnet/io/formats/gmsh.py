@@ -9,8 +9,9 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.io.cursor import Cursor
 from simplexnet.io.raw import Edited, Fields, Numbering, Placed, RawMesh, in_sequence, join, ragged, raw_mesh, sized
-from simplexnet.io.scan import Cursor, Edit, Lines, contents, every_byte, ranges, record_starts, truncated, vector_words
+from simplexnet.io.scan import Edit, Lines, contents, every_byte, ranges, record_starts, truncated, vector_words
 from simplexnet.maps.normals import is_normals
 from simplexnet.topology.source import Block
 
@@ -147,7 +148,7 @@ class _Reader(Cursor):
 
     def coordinate_places(self) -> Ints:
         """(nodes, 3) the byte at which each coordinate starts, once the file has been read."""
-        places = []
+        places: list[Array] = []
         for start, count, n_tags, width in self.node_rows:
             self.at = start
             if self.byte_order:

@@ -91,30 +91,32 @@ def _for_vtk(mesh: RawMesh) -> RawMesh:
 
 
 def _for_xdmf(mesh: RawMesh) -> RawMesh:
-    return _mapped(mesh, str, np.asarray)
+    # XDMF's scalars, vectors and tensors have set widths. Any other field is a matrix.
+    return _mapped(mesh, str, lambda field: field if field.shape[1] in (1, 2, 3, 6, 9) else field[..., None])
 
 
 def _for_gmsh(mesh: RawMesh) -> RawMesh:
     mesh = _mapped(
         mesh, lambda name: " ".join(name.split()), lambda f: _spatial(f) if f.shape[1] in (1, 2, 3, 9) else None
     )
-    count = sum(len(block.nodes) for block in mesh.blocks)
-    tags = {"gmsh:physical": np.zeros(count, int), "gmsh:geometrical": np.zeros(count, int)}
+    tags = {name: np.zeros(mesh.n_elements, int) for name in ("gmsh:physical", "gmsh:geometrical")}
     return mesh._replace(cell_data=tags | mesh.cell_data)
 
 
 def _for_medit(mesh: RawMesh) -> RawMesh:
-    def reference(fields: Fields) -> Fields:
-        return {name: narrowed(f, np.int32) for name, f in fields.items() if name == "medit:ref" and f.ndim == 1}
+    def reference(fields: Fields, rows: int) -> Fields:
+        given = fields.get("medit:ref", np.empty(0))
+        return {"medit:ref": narrowed(given, np.int32) if given.shape == (rows,) else np.zeros(rows, np.int32)}
 
-    return mesh._replace(point_data=reference(mesh.point_data), cell_data=reference(mesh.cell_data))
+    on_points, on_cells = reference(mesh.point_data, len(mesh.points)), reference(mesh.cell_data, mesh.n_elements)
+    return mesh._replace(point_data=on_points, cell_data=on_cells)
 
 
 _WRITERS: dict[str, tuple[Callable[[RawMesh], RawMesh], dict[str, Any]]] = {
     "vtu": (_for_vtu, {"header_type": "UInt64"}),
     "vtk": (_for_vtk, {}),
     "xdmf": (_for_xdmf, {}),
-    "med": (_for_xdmf, {}),
+    "med": (lambda mesh: _mapped(mesh, str, np.asarray), {}),
     "gmsh": (_for_gmsh, {}),
     "medit": (_for_medit, {}),
 }

@@ -8,8 +8,9 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
+from simplexnet.io.cursor import Cursor
 from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh, sized
-from simplexnet.io.scan import Cursor, contents, truncated
+from simplexnet.io.scan import contents, truncated
 
 REFERENCE = "medit:ref"
 
@@ -52,7 +53,7 @@ def read(path: Path) -> RawMesh:
         elif keyword in _ELEMENTS:
             shape, width = _ELEMENTS[keyword]
             (rows,) = cursor.table(cursor.integer(whole), (whole, width + 1))
-            blocks.append(sized(shape, rows[:, :width] - 1))
+            blocks.append(sized(shape, np.subtract(rows[:, :width], 1, dtype=np.int64)))
             references.append(rows[:, width])
         elif keyword == "end":
             break

@@ -7,9 +7,10 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
+from simplexnet.io.cursor import Cursor, Property
 from simplexnet.io.fields import COLOR, NORMALS, color_of, narrowed, normals_of
 from simplexnet.io.raw import Fields, Placed, RawMesh, ragged, raw_mesh
-from simplexnet.io.scan import Cursor, Lines, Property, contents, truncated, write_rows
+from simplexnet.io.scan import Lines, contents, truncated, write_rows
 
 # The keyword is optional, and some writers run it into the first count.
 _HEADER = re.compile(rb"(?:\s|#[^\r\n]*)*+(?:((?:ST|[CN4n])*)OFF([ \t]+BINARY[^\n]*\n)?|(?=\d))")
@@ -89,9 +90,8 @@ def write(mesh: RawMesh, path: Path) -> None:
     }
     present = {flag: field for flag, field in extras.items() if field is not None}
     tables, color = [mesh.points, *present.values()], color_of(mesh.cell_data)
-    n_faces = sum(len(block.nodes) for block in mesh.blocks)
     with path.open("wb") as file:
-        file.write(f"{''.join(reversed(present))}OFF\n{len(mesh.points)} {n_faces} 0\n".encode())
+        file.write(f"{''.join(reversed(present))}OFF\n{len(mesh.points)} {mesh.n_elements} 0\n".encode())
         write_rows(file, " ".join(["%r"] * sum(table.shape[1] for table in tables)) + "\n", *tables)
         for (_, nodes), rows in mesh.spans():
             tables = [nodes] if color is None else [nodes, color[rows]]

@@ -9,6 +9,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
+from simplexnet.io.cursor import Column
 from simplexnet.io.fields import COLOR, NORMALS, as_columns, narrowed
 from simplexnet.io.formats.ply_elements import Element, Ply, read_ply, write_ply
 from simplexnet.io.raw import (
@@ -25,7 +26,6 @@ from simplexnet.io.raw import (
     raw_mesh,
     rows_of,
 )
-from simplexnet.io.scan import Column
 from simplexnet.maps.normals import turned_normals
 from simplexnet.topology.source import Block
 
@@ -141,7 +141,7 @@ def _fields(element: Element, skip: tuple[str, ...] = ()) -> Fields:
 
 
 def _properties(fields: Fields) -> Element:
-    properties = {}
+    properties: Element = {}
     for name, field in fields.items():
         columns, stem = as_columns(field).T, quote(name, safe=":")
         labels = [f"{stem}_{i}" for i in range(len(columns))] if len(columns) > 1 else [stem]

@@ -7,8 +7,9 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
+from simplexnet.io.cursor import Column, Cursor, Property
 from simplexnet.io.fields import narrowed
-from simplexnet.io.scan import Column, Cursor, Property, contents, every_byte, ranges, truncated
+from simplexnet.io.scan import contents, every_byte, ranges, truncated
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _NAMES |= {"f4": "float", "f8": "double"}
@@ -32,7 +33,8 @@ def read_ply(path: Path) -> Ply:
     if cursor.line().lower() != "ply":
         raise InputError("it does not start with 'ply'")
     layout: dict[str, tuple[int, dict[str, Property]]] = {}
-    comments, properties = [], {}
+    properties: dict[str, Property] = {}
+    comments = []
     while (line := cursor.line()) != "end_header":
         match line.split():
             case []:

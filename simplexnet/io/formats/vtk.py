@@ -8,9 +8,10 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.io.cursor import Cursor
 from simplexnet.io.formats import vtk_cells
 from simplexnet.io.raw import Fields, Placed, RawMesh, raw_mesh
-from simplexnet.io.scan import Cursor, contents, record_starts, truncated
+from simplexnet.io.scan import contents, record_starts, truncated
 
 _HEADER = re.compile(rb"\s*#\s*vtk\s+DataFile\s+Version[^\r\n]*(?:.*?)^[ \t]*(ASCII|BINARY)\s*$", re.I | re.M | re.S)
 _BLANK_LINE = re.compile(rb"\n[ \t\r]*\n|\Z")

@@ -1,5 +1,7 @@
 """The cell types and data sets that VTK's legacy and XML formats share."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
@@ -69,9 +71,10 @@ def grid_points(axes: list[Array]) -> Floats:
     return np.stack(np.meshgrid(*axes[::-1], indexing="ij")[::-1], axis=-1, dtype=np.float64).reshape(-1, 3)
 
 
-def polydata(lists: list[tuple[int, Array, Ints, Ints | None]]) -> list[Placed]:
+def polydata(lists: Sequence[tuple[int, Array, Ints, Ints | None]]) -> list[Placed]:
     """Elements from the lists of a PolyData: each one's cell type, then what `cells` takes."""
-    elements, count = [], 0
+    elements: list[Placed] = []
+    count = 0
     for code, connectivity, sizes, starts in lists:
         found = cells(connectivity, sizes, np.full(len(sizes), code), starts)
         elements += [(block, places + count) for block, places in found]

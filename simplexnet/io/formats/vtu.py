@@ -5,6 +5,7 @@ import lzma
 import re
 import zlib
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -18,7 +19,10 @@ from simplexnet.io.raw import Fields, RawMesh, merged, raw_mesh
 from simplexnet.io.scan import contents, text_numbers, truncated
 
 _APPENDED = re.compile(rb"<AppendedData([^>]*)>\s*_")
-_DECOMPRESSORS = {"vtkZLibDataCompressor": zlib.decompressobj, "vtkLZMADataCompressor": lzma.LZMADecompressor}
+_DECOMPRESSORS: dict[str, Any] = {
+    "vtkZLibDataCompressor": zlib.decompressobj,
+    "vtkLZMADataCompressor": lzma.LZMADecompressor,
+}
 _NOT_NUMBERS = ("String", "Bit")
 _POLYDATA = {
     "Verts": vtk_cells.POLY_VERTEX,
@@ -43,7 +47,7 @@ class _File:
         self.root = root = ElementTree.fromstring(data[: found.start()] + b"</VTKFile>" if found else data)
         if root.tag != "VTKFile" or root.get("type") not in ("UnstructuredGrid", "PolyData"):
             raise InputError(f"it holds {root.get('type', root.tag)}, not a VTK UnstructuredGrid or PolyData")
-        self.byte_order = ">" if root.get("byte_order") == "BigEndian" else "<"
+        self.big_endian = root.get("byte_order") == "BigEndian"
         self.header = self._dtype(root.get("header_type", "UInt32"))
         self.compressor = root.get("compressor")
         if self.compressor and self.compressor not in _DECOMPRESSORS:
@@ -87,7 +91,7 @@ class _File:
     def _dtype(self, name: str) -> np.dtype:
         if not re.fullmatch(r"(U?Int|Float)\d+", name):
             raise InputError(f"it has an array of type {name[:40]!r}, which is not supported")
-        return np.dtype(name.lower()).newbyteorder(self.byte_order)  # type: ignore[call-overload]
+        return np.dtype(name.lower()).newbyteorder(">" if self.big_endian else "<")
 
     def _array(self, array: Element) -> Array:
         """(tuples, components)"""
