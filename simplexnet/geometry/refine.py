@@ -53,6 +53,8 @@ class Bisection:
         (k,) the row that each cell was part of at the start.
     depths
         (k,) how often that cell was halved to make it.
+    corners
+        d + 1, as kernels take it.
     full
         Whether a round has stopped at `max_cells`.
     """
@@ -60,7 +62,7 @@ class Bisection:
     def __init__(self, K: Complex, max_cells: int = MAX_CELLS) -> None:
         self.original = K
         self.full = False
-        self._corners = size(K.dim + 1)
+        self.corners = size(K.dim + 1)
         self.max_cells = min(whole(max_cells, "max_cells", 1), np.iinfo(np.int32).max // (K.dim + 1))
         cells = np.concatenate([np.pad(b, [(0, 0), (0, K.dim + 1 - b.shape[1])], "edge") for b in K.blocks])
         self._n_points, self._n_cells = n, k = len(K.points), len(cells)
@@ -79,7 +81,7 @@ class Bisection:
             origin=np.full(k, END),
             path=np.empty((k, 2), np.int64),
         )
-        kernels.link_cells(self._tables, k, self._corners)
+        kernels.link_cells(self._tables, k, self.corners)
 
     @property
     def points(self) -> Floats:
@@ -111,7 +113,7 @@ class Bisection:
         while len(marked) and not self.full:
             t, block = self._tables, marked[:_BLOCK]
             done, self._n_points, self._n_cells = kernels.bisect_cells(
-                t, block, self._n_points, self._n_cells, min(len(t.cells), self.max_cells), self._corners
+                t, block, self._n_points, self._n_cells, min(len(t.cells), self.max_cells), self.corners
             )
             marked = marked[done:]
             if done < len(block):
@@ -151,12 +153,6 @@ class Bisection:
             path=np.empty((k, 2), np.int64),
         )
 
-    def interpolate(self, values: Floats) -> Floats:
-        """(n, m) values at every vertex, from `values` at the vertices of an earlier round."""
-        filled = grown(np.asarray(values, np.float64), self._n_points)
-        kernels.average_ends(self.ends, filled, len(values))
-        return filled
-
     @property
     def top(self) -> Ints:
         """The rows of `cells` that are of top dimension: the cells of `complex()`, in its order."""
@@ -174,7 +170,7 @@ class Bisection:
         """The sparse (n, original vertices) matrix that interpolates vertex values."""
         from scipy import sparse
 
-        old, shape = len(self.original.points), (self._n_points, len(self._corners))
+        old, shape = len(self.original.points), (self._n_points, len(self.corners))
         columns, weights = np.zeros(shape, np.int64), np.zeros(shape)
         columns[:old, 0], weights[:old, 0] = np.arange(old), 1.0
         kernels.trace_weights(self.ends, old, columns, weights)

@@ -173,14 +173,6 @@ def bisect_cells(
 
 
 @hot_kernel
-def average_ends(ends: Ints, values: Floats, start: int) -> None:
-    """Fill the rows of `values` from `start` on, each with the mean of its edge's ends."""
-    for vertex in range(start, len(values)):
-        for axis in range(values.shape[1]):
-            values[vertex, axis] = 0.5 * (values[ends[vertex, 0], axis] + values[ends[vertex, 1], axis])
-
-
-@hot_kernel
 def trace_weights(ends: Ints, start: int, columns: Ints, weights: Floats) -> None:
     """Write each vertex from `start` on as a mean of the vertices before `start`.
 

@@ -103,7 +103,9 @@ class Gauge:
             last = max(first + 1, int(np.searchsorted(offsets, offsets[first] + BATCH, "right")) - 1)
             part = slice(first, last)
             x = np.empty((offsets[last] - offsets[first], self.mesh.points.shape[1]))
-            kernels.place_probes(self.mesh.points, cells[part], starts[part], stops[part], weights, x)
+            kernels.place_probes(
+                self.mesh.points, cells[part], starts[part], stops[part], weights, x, self.mesh.corners
+            )
             yield part, x, self.g(x)
             first = last
 

@@ -38,6 +38,7 @@ class Refinement:
         self.gauge, self.mesh, self.outside = gauge, gauge.mesh, outside
         self.errors = self._errors = np.full(len(self.mesh.cells), np.inf)
         self.history: list[list[Any]] = []
+        self._low = self.mesh.points.min(axis=0)
         self._extent = float(np.ptp(self.mesh.points, axis=0).max())
         self._size = float(np.abs(gauge.values).max())
         self._searched = 0  # the round of the last search for a jump
@@ -69,6 +70,7 @@ class Refinement:
         """Refine until every cell meets `eps`, or raise a `ToleranceError` that says where one cannot."""
         rows = np.flatnonzero(~(self.errors <= eps))
         while True:
+            rows = self._by_place(rows)
             marked = rows[~(self.measure(rows, eps) <= eps)]
             count, worst = len(self.mesh.cells), float(self.errors.max(initial=0.0))
             self.history.append([count, worst])
@@ -78,6 +80,14 @@ class Refinement:
                 return
             self.check_prospects(marked, eps)
             rows = self.bisect(marked).cells
+
+    def _by_place(self, rows: Ints) -> Ints:
+        """Cells in the order of a coarse grid, so that neighbours are measured, cut and stored together."""
+        x = self.mesh.points.take(self.mesh.cells[rows, 0], axis=0)[:, :4]
+        bins = int(2 ** (16 / x.shape[1]))
+        places = ((x - self._low[:4]) * ((bins - 1) / (self._extent or 1))).astype(np.uint16)
+        keys = np.ravel_multi_index(tuple(places.T), (bins,) * x.shape[1]).astype(np.uint16)
+        return rows[np.argsort(keys, kind="stable")]
 
     def check_prospects(self, marked: Ints, eps: float) -> None:
         """Raise if halving the cells that miss `eps` will never do, or not within the budget."""

@@ -7,7 +7,7 @@ import math
 from typing import NamedTuple
 
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet._base.jit import hot_kernel, inline
+from simplexnet._base.jit import Size, hot_kernel, inline
 
 NONE = 0  # Edge 0 is never used, so that new rows of zeros are empty.
 
@@ -102,17 +102,19 @@ def model_bounds(errors: Floats, net: Floats, bounds: Floats) -> None:
 
 
 @hot_kernel
-def place_probes(points: Floats, cells: Ints, starts: Ints, stops: Ints, weights: Floats, x: Floats) -> None:
+def place_probes(
+    points: Floats, cells: Ints, starts: Ints, stops: Ints, weights: Floats, x: Floats, corners: Size
+) -> None:
     """Write to `x`, cell after cell, the points with barycentric `weights[start:stop]`."""
     row = 0
     for cell in range(len(cells)):
         for axis in range(points.shape[1]):
             low = high = origin = points[cells[cell, 0], axis]
-            for i in range(1, cells.shape[1]):
+            for i in range(1, len(corners)):
                 low, high = min(low, points[cells[cell, i], axis]), max(high, points[cells[cell, i], axis])
             for probe in range(starts[cell], stops[cell]):
                 offset = 0.0
-                for i in range(1, cells.shape[1]):
+                for i in range(1, len(corners)):
                     offset += weights[probe, i] * (points[cells[cell, i], axis] - origin)
                 # Rounding must not take a point past a side of a box.
                 x[row + probe - starts[cell], axis] = min(max(origin + offset, low), high)
@@ -130,6 +132,7 @@ def compare_probes(
     y: Floats,
     found: Floats,
     worst: Ints,
+    corners: Size,
 ) -> None:
     """Write each cell's largest error at its probes and largest misfit of its model to `found`, (2, c).
 
@@ -143,7 +146,7 @@ def compare_probes(
             for axis in range(values.shape[1]):
                 origin = values[cells[cell, 0], axis]
                 error, model, pair = y[row, axis] - origin, 0.0, 0
-                for i in range(1, cells.shape[1]):
+                for i in range(1, len(corners)):
                     error -= weights[probe, i] * (values[cells[cell, i], axis] - origin)
                     for j in range(i):
                         model += weights[probe, i] * weights[probe, j] * errors[cell, pair, axis]

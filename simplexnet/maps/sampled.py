@@ -46,7 +46,7 @@ class SampledGauge(Gauge):
         if len(self._doubts) < len(self.mesh.cells):
             self._doubts = grown(self._doubts, 2 * len(self.mesh.cells))
         self._doubts[cut.cells] = self._doubts[cut.parents]
-        moved = np.flatnonzero(np.isin(self._witness_rows, cut.cells))
+        moved = np.flatnonzero(np.isin(self._witness_rows, cut.cells, kind="table"))
         if len(moved):
             self._witness_rows[moved] = self._holders(moved, cut)
 
@@ -88,7 +88,7 @@ class SampledGauge(Gauge):
         for part, x, y in self.probe(batch.cells, starts, stops, self._weights):
             some, span = batch.take(part), (starts[part], stops[part], self._weights)
             result, worst = np.empty((2, len(some.rows))), np.empty(len(some.rows), np.int64)
-            kernels.compare_probes(self.values, some.cells, some.errors, *span, y, result, worst)
+            kernels.compare_probes(self.values, some.cells, some.errors, *span, y, result, worst, self.mesh.corners)
             found[:, part] = result
             if (surprise := result[0] > np.maximum(some.goals / 2, 2 * model[part])).any():
                 self._witness_rows = np.concatenate([self._witness_rows, some.rows[surprise]])
@@ -99,7 +99,7 @@ class SampledGauge(Gauge):
     def _witnessed(self, rows: Ints) -> Floats:
         """(c,) the largest error of each of these cells at the witnesses that it holds."""
         largest = np.zeros(len(rows))
-        here = np.flatnonzero(np.isin(self._witness_rows, rows))
+        here = np.flatnonzero(np.isin(self._witness_rows, rows, kind="table"))
         if len(here):
             cells = self.mesh.cells[self._witness_rows[here]]
             weights = _barycentric(self.mesh.points[cells], self._witness_x[here])
@@ -112,7 +112,7 @@ class SampledGauge(Gauge):
     def _holders(self, witnesses: Ints, cut: Cut) -> Ints:
         """For witnesses whose cells were cut, the part that holds each."""
         rows = self._witness_rows[witnesses]
-        parts = np.flatnonzero(np.isin(cut.parents, rows))
+        parts = np.flatnonzero(np.isin(cut.parents, rows, kind="table"))
         parts = parts[np.argsort(cut.parents[parts], kind="stable")]
         first, last = (np.searchsorted(cut.parents[parts], rows, side) for side in ("left", "right"))
         starts = np.cumsum(last - first) - (last - first)

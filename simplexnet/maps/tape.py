@@ -40,8 +40,11 @@ class Tape:
 
     def add(self, operation: int, a: int, b: int = 0, c: int = 0) -> int:
         """The row that holds this operation."""
-        if operation == op.MULTIPLY and a == b:  # Intervals do not know that both factors are one number.
-            operation, b = op.WHOLE_POWER, 2
+        if a == b:  # Intervals would not know that both operands are one number.
+            if operation == op.SUBTRACT:
+                return self.zero
+            if operation == op.MULTIPLY:
+                operation, b = op.WHOLE_POWER, 2
         row = self._known.setdefault((operation, a, b, c), len(self.rows))
         if row == len(self.rows):
             self.rows.append((operation, a, b, c))

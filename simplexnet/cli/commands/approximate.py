@@ -24,6 +24,7 @@ def command(
     output: Output,
     mesh: Annotated[Path | None, typer.Argument(help="The domain. A saved map with none gets a cage.")] = None,
     box: Annotated[str | None, typer.Option(help="A box as the domain: a range an axis, as in 0:1,-2:2.")] = None,
+    dim: Annotated[int | None, typer.Option(help="3 keeps a flat mesh's z, for a map that reads it.")] = None,
     target: Annotated[Path | None, typer.Option(help="A mesh to map into, by a simplicial map.")] = None,
     method: Annotated[str | None, typer.Option(help="With a target: local, or the paper's barycentric.")] = None,
     domain_homeomorphism: Annotated[
@@ -51,7 +52,7 @@ def command(
     check_output(output)
     if (mesh is not None and box is not None) or (mesh is None and box is None and not _is_saved(g)):
         raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
-    K = load(mesh) if mesh is not None else None if box is None else _box(box)
+    K = load(mesh, dim) if mesh is not None else None if box is None else _box(box)
     with _importing_from_here(), progress() as show:
         options = given(
             target=target and load(target),
