@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from simplexnet._base.checks import Floats
+from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, OutsideError
+from simplexnet.io.assemble import weld_points
 from simplexnet.io.raw import in_space
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.plmap import PLMap
@@ -16,11 +17,14 @@ class Motion:
     ----------
     distances
         (n,) how far outside the map each point lay; zero inside.
+    welded
+        Whether the points are those of a format that `load` welds, as it did the map's own rest mesh.
     """
 
     def __init__(self, f: PLMap | Chain, changes: dict[str, object], lossy: bool) -> None:
         self.links = [link.replace(**changes) if changes else link for link in Chain([f]).maps]
         self.lossy = lossy
+        self.welded = False
         self.distances = np.zeros(0)
         self.inputs, self.outputs = f.domain.ambient_dim, self.links[-1].values.shape[1]
         if self.inputs > 3 or not min(self.inputs, 2) <= self.outputs <= 3:
@@ -34,9 +38,15 @@ class Motion:
         if points[:, self.inputs :].any():
             raise InputError(f"the map takes {self.inputs} coordinates, and these points do not lie in its plane")
         x, self.distances = points[:, : self.inputs], np.zeros(len(points))
+        weld: Ints | slice = slice(None)
+        if self.welded:
+            vertex, kept = weld_points(points)
+            if self.links[0].is_own_rest(x[kept]):
+                x, weld, self.distances = x[kept], vertex, self.distances[kept]
         for link in self.links:
             x = link.values if link.is_own_rest(x) else self._through(link, x, allow_nan)
-        return in_space(x)
+        self.distances = self.distances[weld]
+        return in_space(x)[weld]
 
     def jacobians(self, points: Floats) -> Floats:
         """(n, m, D) the derivative at (n, 3) points; NaN at a rest vertex that lies in no cell."""

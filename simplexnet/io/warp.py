@@ -75,7 +75,7 @@ def _is_table(path: PathLike) -> bool:
 
 
 def _warp_mesh(motion: Motion, source: Path, target: Path) -> list[str]:
-    mesh = read_mesh(source)
+    mesh, motion.welded = read_mesh(source), format_of(source).welded
     with explaining("write", target):
         format, same = format_of(target), format_of(target) == format_of(source)
     with explaining("warp", source):
@@ -90,10 +90,10 @@ def _warp_mesh(motion: Motion, source: Path, target: Path) -> list[str]:
             point_data[name] = turned_normals(field, motion.jacobians(mesh.points))
     if same:
         result = mesh._replace(points=moved, point_data=point_data).in_file_order()
-    elif format_of(source).welded or not all(shape_of(block.kind).name in format.shapes for block in mesh.blocks):
+    elif motion.welded or not all(shape_of(block.kind).name in format.shapes for block in mesh.blocks):
         # The other format gets a complex, whose split and weld are those of the mesh at rest.
         with explaining("read", source):
-            K = assemble(mesh._replace(point_data=point_data | {"": moved}), 3, format_of(source).welded)
+            K = assemble(mesh._replace(point_data=point_data | {"": moved}), 3, motion.welded)
         result = as_stored(K)
         result = result._replace(points=result.point_data.pop(""))
     else:

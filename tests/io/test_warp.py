@@ -148,6 +148,15 @@ def test_a_surface_map_moves_its_own_rest_mesh_by_index_and_turns_its_normals(tm
     np.testing.assert_allclose(numbers(text, "vn")[1:], turn.apply(np.eye(3)[[2, 2, 2, 1]]), atol=1e-14)
 
 
+def test_a_welded_rest_mesh_goes_by_index_where_its_cells_overlap():
+    points = [[0, 0, 1], [4, 0, 1], [0, 4, 1], [1, 1, 1], [2, 1, 1], [1, 2, 1], [2, 2, 3]]
+    sn.save(sn.Complex([[0, 1, 2], [3, 4, 5], [4, 6, 5]], points), "a.stl")
+    rest = sn.load("a.stl")
+    posed = rest.points + np.outer(np.arange(7) > 2, [0, 0, 5])
+    assert warp_file(sn.PLMap(rest, posed), "a.stl", "b.stl")["points"] == 9
+    np.testing.assert_array_equal(sn.load("b.stl").points, posed)
+
+
 def test_points_outside_are_counted_or_refused(shear, tmp_path):
     points = np.array([[0, 0, 0], [6, 0, 0], [0, 8, 0.0]])
     np.save("a.npy", points)
