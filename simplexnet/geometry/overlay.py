@@ -68,7 +68,7 @@ def largest_gaps(clipped: Pieces, cutters: Cutters, first: Ints, second: Ints) -
     first, second = _read_only(first), _read_only(second)
     gaps = Gaps(np.empty(len(first)), np.zeros((len(first), space)), np.zeros(len(first)))
     # The upper bound theorem, with room for a cut's old and new vertices at once.
-    planes, dim = corners + 2 * space + 1, corners - 1
+    planes, dim = corners + 2 * (space + 1) - cutters.cells.shape[1], corners - 1
     capacity = 8 * math.comb(planes - dim // 2, dim // 2) + 32
 
     def measure(start: int, stop: int) -> None:
@@ -113,3 +113,11 @@ def rim(points: Floats, cells: Ints) -> tuple[Ints, Ints]:
     inner = (np.bincount(flat) == 2) & (np.bincount(flat, sides.ravel()) == 0)
     cell, rank = np.nonzero(~inner[facets])
     return cell, order[cell, rank]
+
+
+def outward_facets(locator: Locator, owners: Ints, opposite: Ints) -> tuple[Ints, Floats]:
+    """Vertices (b, d) and outward unit normals (b, D) of each owner's facet that is `opposite` a corner."""
+    cells = locator.complex.cells
+    others = (opposite[:, None] + np.arange(1, cells.shape[1])) % cells.shape[1]
+    inward = locator.charts.gradients(owners)[np.arange(len(owners)), opposite]
+    return cells[owners[:, None], others], -inward / np.linalg.norm(inward, axis=1, keepdims=True)

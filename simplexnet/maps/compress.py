@@ -12,8 +12,8 @@ import numpy as np
 from simplexnet._base.checks import Floats, Ints, one_of, positive
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
 from simplexnet.geometry.charts import build_charts
-from simplexnet.geometry.locator import Location, Locator
-from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
+from simplexnet.geometry.locator import Locator
+from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, outward_facets, rim, worst_of_each
 from simplexnet.geometry.overlay_kernels import Pieces
 from simplexnet.geometry.refine import Bisection
 from simplexnet.geometry.rounding import float_rounding
@@ -91,10 +91,8 @@ def _just_outside(g: PLMap) -> Floats:
     """A point beyond the tolerance, in front of the middle of each boundary facet."""
     K, usable = g.domain, np.flatnonzero(g.locator.usable)
     owners, opposite = rim(K.points, K.cells[usable])
-    rows, corners = np.arange(len(owners)), K.points[K.cells[usable[owners]]]
-    inward = g.locator.charts.gradients(usable[owners])[rows, opposite]
-    middles = (corners.sum(axis=1) - corners[rows, opposite]) / K.dim
-    return middles - 4 * g.tolerance * inward / np.linalg.norm(inward, axis=1, keepdims=True)
+    facets, outward = outward_facets(g.locator, usable[owners], opposite)
+    return K.points[facets].mean(axis=1) + 4 * g.tolerance * outward
 
 
 def compress(
@@ -155,8 +153,9 @@ def _samples_near(K: Complex, g: PLMap) -> tuple[Floats, Floats]:
     at_centres = g.locator.closest(centres)
     near = at_centres.distance < np.abs(corners - centres).max(axis=(0, 2))
     at_corners = g.locator.closest(K.points[np.unique(K.cells[near])])
-    found = Location(*(np.concatenate([a[near], b]) for a, b in zip(at_centres, at_corners, strict=True)))
-    return PLMap(g.domain, g.domain.points).at(found), g.at(found)
+    graph = PLMap(g.domain, np.hstack([g.domain.points, g.values]))
+    pairs = np.vstack([graph.at(at_centres)[near], graph.at(at_corners)])
+    return pairs[:, : K.dim], pairs[:, K.dim :]
 
 
 def _solve(cage: Cage, trend: Trend, x: Floats, y: Floats) -> None:

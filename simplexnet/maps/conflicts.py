@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
-from simplexnet.geometry.overlay_kernels import Cutters, Gaps, Pieces
+from simplexnet.geometry.overlay_kernels import Gaps, Pieces
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.maps.function import place
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap
 
 AGREEMENT = 1e-10  # values this close, as a share of their extent, are one value
+WAVES = 16  # An overlap that is deeper than this many cells is quicker to search all at once.
 MOST_CONFLICTS = 1_000_000  # the search stops after this many pairs: a tangle can have k² of them
 
 
@@ -61,34 +64,16 @@ def conflicts(f: PLMap, tolerance: float | None = None) -> Conflicts:
         `cells`, `positions` and `gaps`, with no rows if the map has one value everywhere.
     """
     K, locator = f.domain, f.locator
-    reach = max(locator.tolerance if tolerance is None else tolerance, locator.rounding)
-    usable = np.flatnonzero(locator.usable)
+    floor, noise = agreement(f.values), locator.rounding
     pieces = Pieces(K.points, K.cells, f.values)
-    cutters = as_cutters(pieces, locator.charts, reach, reach)
-    if K.dim == K.ambient_dim:
-        # The number of cells over a point changes only across the rim. So if no cell of the rim meets
-        # another, except in a face that they share, then no cell does.
-        outer = usable[np.unique(rim(K.points, K.cells[usable])[0])]
-        batches = nearby_pairs(locator, K.points, K.cells[outer], reach)
-        if all((largest_gaps(pieces, cutters, found, outer[rows]).sizes < 0).all() for rows, found in batches):
-            usable = usable[:0]
-    return _search(f, pieces, cutters, usable, reach)
-
-
-def _search(f: PLMap, pieces: Pieces, cutters: Cutters, cells: Ints, reach: float) -> Conflicts:
-    """The conflicts between each of `cells` and the cells before it."""
-    floor, noise = agreement(f.values), f.locator.rounding
-    found = Conflicts(np.empty((0, 2), np.int64), np.empty((0, pieces.points.shape[1])), np.empty(0))
+    found = Conflicts(np.empty((0, 2), np.int64), np.empty((0, K.ambient_dim)), np.empty(0))
     slopes, tight, count = np.empty(0), None, 0
-    for rows, first in nearby_pairs(f.locator, pieces.points, pieces.cells[cells], reach):
-        earlier = first < cells[rows]
-        first, second = first[earlier], cells[rows[earlier]]
-        near = largest_gaps(pieces, cutters, first, second)
+    for first, second, near in _meetings(f, max(locator.tolerance if tolerance is None else tolerance, noise)):
         suspect = np.flatnonzero(near.sizes > floor)
         if len(suspect) == 0:
             continue
         if tight is None:
-            slopes, tight = _slopes_around(f), as_cutters(pieces, f.locator.charts, noise, noise)
+            slopes, tight = _slopes_around(f), as_cutters(pieces, locator.charts, noise, noise)
         first, second, near = first[suspect], second[suspect], Gaps(*(array[suspect] for array in near))
         touching = largest_gaps(pieces, tight, first, second)
         # Cells that only come near each other may differ by what the slopes between them explain.
@@ -97,11 +82,40 @@ def _search(f: PLMap, pieces: Pieces, cutters: Cutters, cells: Ints, reach: floa
         wrong = at_touch | nearby
         positions = np.where(at_touch[:, None], touching.positions, near.positions)
         gaps = np.where(at_touch, touching.sizes, near.sizes)
-        found = _merged(found, np.column_stack([first, second])[wrong], positions[wrong], gaps[wrong])
+        found = _merged(found, np.sort(np.column_stack([first, second])[wrong]), positions[wrong], gaps[wrong])
         count += int(wrong.sum())
         if count > MOST_CONFLICTS:
             return found._replace(complete=False)
     return found
+
+
+def _meetings(f: PLMap, reach: float) -> Iterator[tuple[Ints, Ints, Gaps]]:
+    """Batches of pairs of cells, among which is each pair that meets other than in a shared face, once.
+
+    Where cells fill their space, the number over a point changes only across the rim. So every overlap
+    reaches the rim, and the search starts there and spreads to the cells that it meets.
+    """
+    K, locator = f.domain, f.locator
+    pieces = Pieces(K.points, K.cells, f.values)
+    cutters = as_cutters(pieces, locator.charts, reach, reach)
+    front = np.flatnonzero(locator.usable)
+    if K.dim == K.ambient_dim:
+        front = front[np.unique(rim(K.points, K.cells[front])[0])]
+    never = len(K.cells)
+    turn, met = np.full(len(K.cells), never), np.zeros(len(K.cells), bool)  # when each cell is searched from
+    done = 0
+    for wave in itertools.count():
+        turn[front] = done + np.arange(len(front))
+        for rows, others in nearby_pairs(locator, K.points, K.cells[front], reach):
+            later = turn[others] > done + rows
+            first, second = others[later], front[rows[later]]
+            gaps = largest_gaps(pieces, cutters, first, second)
+            met[first[gaps.sizes >= 0]] = True
+            yield first, second, gaps
+        done += len(front)
+        front = np.flatnonzero((met if wave < WAVES else locator.usable) & (turn == never))
+        if len(front) == 0:
+            return
 
 
 def _slopes_around(f: PLMap) -> Floats:

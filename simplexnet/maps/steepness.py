@@ -13,7 +13,7 @@ from scipy.optimize import nnls
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet.geometry.locator import Locator
-from simplexnet.geometry.overlay import nearby_pairs
+from simplexnet.geometry.overlay import nearby_pairs, outward_facets
 from simplexnet.maps.conflicts import agreement
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
@@ -36,24 +36,25 @@ def steepness(f: PLMap, cells: Ints, owners: Ints, opposite: Ints) -> Steepness:
     K, dim = f.domain, f.domain.dim
     slopes = np.linalg.norm(f.gradients[cells], axis=2).max(axis=1)
     floor = agreement(f.values) + 4 * slopes.max() * f.locator.rounding
-    facets = K.cells[owners[:, None], (opposite[:, None] + np.arange(1, dim + 1)) % (dim + 1)]
+    facets, outward = outward_facets(f.locator, owners, opposite)
     corners, values = K.points[facets], f.values[facets]  # (facets, D, D), (facets, D, m)
-    inward = f.locator.charts.gradients(owners)[np.arange(len(owners)), opposite]
-    outward = -inward / np.linalg.norm(inward, axis=1, keepdims=True)
-    lower, upper, least, most = corners.min(axis=1), corners.max(axis=1), values.min(axis=1), values.max(axis=1)
+    lower, upper = corners.min(axis=1), corners.max(axis=1)
+    least, most = values.min(axis=1), values.max(axis=1)
 
     share = min(1.0, NEIGHBOURS / len(facets)) ** (1 / max(dim - 1, 1))
     near = share * float(np.linalg.norm(upper.max(axis=0) - lower.min(axis=0))) / 4
     far_slope = (most.max(axis=0) - least.min(axis=0)).max() / near
     found = Steepness(float(max(slopes.max(), far_slope)), (int(cells[slopes.argmax()]),))
-    for a, b in nearby_pairs(Locator(Complex.trusted(K.cells[owners], K.points)), K.points, facets, near, scaled=False):
+    index = Locator(Complex.trusted(K.cells[owners], K.points))  # one row a facet
+    for a, b in nearby_pairs(index, K.points, facets, near, scaled=False):
         a, b = a[a < b], b[a < b]
         apart = np.linalg.norm(np.maximum(lower[a] - upper[b], lower[b] - upper[a]).clip(min=0), axis=1)
         spread = np.maximum(most[a] - least[b], most[b] - least[a]).max(axis=1)
         doubtful = spread > floor + found.slope * apart
         a, b = a[doubtful], b[doubtful]
         # A jump leaves one facet outward and enters the other, which rules out flat and convex stretches.
-        facing = np.minimum(_height(corners, outward, a, b), _height(corners, outward, b, a)) > f.locator.rounding
+        heights = np.minimum(_height(corners, outward, a, b), _height(corners, outward, b, a))
+        facing = heights > f.locator.rounding
         for i, j in zip(a[facing], b[facing], strict=True):
             steps, changes = ((x[i, :, None] - x[j]).reshape(dim * dim, -1) for x in (corners, values))
             if (slope := _steepest_jump(steps, changes, floor, found.slope)) > found.slope:

@@ -130,7 +130,8 @@ class ReluNetwork(MapNetwork):
         within_limit(self.dense_weights, self.max_dense_weights, "dense weights", "max_dense_weights")
         modules: list[nn.Module] = []
         for layer in self.stack:
-            linear = nn.Linear(*reversed(layer.matrix.shape), device="meta")  # draws no random numbers
+            width, inputs = layer.matrix.shape
+            linear = nn.Linear(inputs, width, device="meta")  # draws no random numbers
             linear.weight, linear.bias = nn.Parameter(layer.matrix.clone()), nn.Parameter(layer.bias.clone())
             modules += [linear, nn.ReLU()]
         return nn.Sequential(*modules[:-1])

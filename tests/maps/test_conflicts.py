@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 from scipy.spatial import Delaunay
 
 import simplexnet as sn
@@ -54,12 +55,24 @@ def test_a_t_junction_is_reported_only_if_it_disagrees(width, in_space):
     assert "3 cells" in found.describe()
 
 
-def test_copies_that_agree_on_the_rim_and_differ_inside():
-    K = sn.box([0, 0], [1, 1], 8)
+@pytest.mark.parametrize("resolution", [8, 50])
+def test_copies_that_agree_on_the_rim_and_differ_inside(resolution):
+    K = sn.box([0, 0], [1, 1], resolution)
     bump = (K.points == 0.5).all(axis=1) * 0.25
     found = conflicts(sn.PLMap(joined(K, K), np.r_[0 * bump, bump]))
     assert found.gaps[0] == pytest.approx(0.25)
     np.testing.assert_allclose(found.positions[0], 0.5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_search_from_the_rim_misses_no_overlap(seed):
+    K = sn.box([0, 0], [1, 1], 14)
+    points = K.points + 0.25 * np.sin(6 * K.points[:, ::-1] + seed) + 0.01 * noise(K)
+    triangles = shapely.polygons(points[K.cells])
+    a, b = shapely.STRtree(triangles).query(triangles)
+    overlapping = (a != b) & (shapely.area(shapely.intersection(triangles[a], triangles[b])) > 1e-15)
+    found = conflicts(sn.PLMap(K.with_points(points), K.points), tolerance=0)
+    assert set(found.cells.ravel()) == set(a[overlapping]) != set()
 
 
 def test_a_body_wholly_inside_another():

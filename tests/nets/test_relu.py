@@ -86,6 +86,12 @@ def test_unwelded_vertices_and_t_junctions_pass_if_their_values_agree():
         sn.compile(sn.PLMap(T, [0, 2, 7, 1.5, 5]), "relu")
 
 
+def test_cells_that_overlap_and_agree():
+    points = np.array([[0, 0], [2, 0], [0, 2], [0.5, 0.5], [3, 0.5], [0.5, 3], [3, 3]])
+    K = sn.Complex([[0, 1, 2], [3, 4, 5], [4, 5, 6]], points)
+    assert error(sn.PLMap(K, points @ [1, 2] - 20 * (np.arange(7) == 6)), on_faces(K)) < 1e-12
+
+
 def test_refusals_name_their_cause():
     with pytest.raises(sn.InputError, match="fill their space"):
         sn.compile(rough(sn.sphere(1)), "relu")
