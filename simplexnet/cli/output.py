@@ -12,9 +12,8 @@ import typer
 from numba.core import event
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
-Output = Annotated[
-    Path, typer.Option("--output", "-o", help="The file to write; its suffix sets the format.")
-]
+Lossy = Annotated[bool, typer.Option("--lossy", help="Accept a format that cannot hold every digit or field.")]
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write; its suffix sets the format.")]
 
 
 def note(text: str) -> None:

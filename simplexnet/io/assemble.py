@@ -59,7 +59,7 @@ def as_stored(K: Complex) -> RawMesh:
     """The simplices of a complex as elements. Those of lower dimension get zeros for cell data."""
     if K.is_abstract or K.ambient_dim > 3:
         what = "no coordinates" if K.is_abstract else f"{K.ambient_dim} coordinates"
-        raise InputError(f"a mesh has up to 3 coordinates, and this complex has {what}")
+        raise InputError(f"a mesh has up to 3 coordinates, and this complex has {what}; .npz holds any")
     lower = [block for block in maximal_simplices(K)[1:] if len(block)] if K.lower else []
     blocks = tuple(Block(SIMPLEX_KINDS[block.shape[1] - 1], block) for block in (K.cells, *lower))
     extra = sum(map(len, lower))

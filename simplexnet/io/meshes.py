@@ -14,6 +14,7 @@ from simplexnet.io.assemble import as_stored, assemble
 from simplexnet.io.formats.registry import Format, format_of
 from simplexnet.io.losses import LABELS, losses, same_elements
 from simplexnet.io.raw import Fields, RawMesh
+from simplexnet.io.stored import is_archive, load_stored, write_archive
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.source import Block
 
@@ -32,7 +33,7 @@ def load(path: PathLike, dim: int | None = None) -> Complex:
     ----------
     path
         The suffix gives the format: .obj, .off, .ply, .stl, .glb, .gltf, .msh, .mesh, .meshb, .vtk, .vtu,
-        .vtp, .xdmf, .node, .ele, .inp, or one of the rarer ones that meshio reads.
+        .vtp, .xdmf, .node, .ele, .inp, .npz, or one of the rarer ones that meshio reads.
     dim
         The number of coordinates to keep. By default a third that is zero everywhere is dropped.
 
@@ -51,6 +52,11 @@ def load(path: PathLike, dim: int | None = None) -> Complex:
 
 def load_with_remainder(path: PathLike, dim: int | None = None) -> tuple[Complex, tuple[str, ...]]:
     """`load`, and in words what else the file has, such as materials."""
+    if is_archive(path):
+        K = load_stored(path, ["Complex"])
+        if dim is not None and dim != K.ambient_dim:
+            raise FileError(f"{path} holds a complex with {K.ambient_dim} coordinates, which dim cannot change")
+        return K, ()
     mesh = read_mesh(path)
     with explaining("read", path):
         return assemble(mesh, dim, format_of(path).welded), mesh.left_out
@@ -71,6 +77,9 @@ def save_mesh(K: Complex, path: PathLike, lossy: bool = False) -> list[str]:
     list of str
         In words, what `lossy` gave up.
     """
+    if is_archive(path):
+        write_archive(K, path)
+        return []
     with explaining("write", path):
         mesh = as_stored(K)
     return write_mesh(mesh, path, lossy)

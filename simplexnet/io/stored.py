@@ -1,4 +1,4 @@
-"""Saved maps and models: one versioned .npz each, never a pickle.
+"""Saved complexes, maps and models: one versioned .npz each, never a pickle.
 
 A storable class has `to_state()`, which gives nested dicts and lists of arrays and JSON values, and the
 classmethod `from_state(state)`. The archive holds each array as a member, and the rest in a JSON header.
@@ -6,6 +6,7 @@ classmethod `from_state(state)`. The archive holds each array as a member, and t
 
 import json
 import pkgutil
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -31,19 +32,33 @@ MODELS = {
 }
 
 
-def save(thing: Any, path: PathLike, **options: Any) -> None:
-    """Write a mesh in the format that its suffix names, or a map or a fitted model as .npz."""
+def save(thing: Any, path: PathLike, lossy: bool = False) -> None:
+    """Write a mesh in the format that its suffix names, or any complex, map or fitted model as .npz.
+
+    Parameters
+    ----------
+    lossy
+        Accept a mesh format that cannot hold every digit or field.
+    """
     if isinstance(thing, Complex):
         from simplexnet.io.meshes import save_mesh
 
-        save_mesh(thing, path, **options)
-        return
-    if _kind(thing) is None:
+        save_mesh(thing, path, lossy)
+    elif _kind(thing) is None:
         raise InputError(f"cannot save a {type(thing).__name__}; a network is written by export")
-    if options:
-        raise InputError(f"{', '.join(options)} applies only to meshes")
-    if Path(path).suffix.lower() != ".npz":
+    elif not is_archive(path):
         raise FileError(f"cannot write {path}: a {_kind(thing)} is saved as .npz")
+    else:
+        write_archive(thing, path)
+
+
+def is_archive(path: PathLike) -> bool:
+    """Whether the suffix of `path` names this format."""
+    return Path(path).suffix.lower() == ".npz"
+
+
+def write_archive(thing: Any, path: PathLike) -> None:
+    """Write a complex, a map or a fitted model."""
     arrays: dict[str, Any] = {}
     try:
         header = json.dumps({"simplexnet": FORMAT_VERSION, "content": _encode(thing, arrays)})
@@ -63,7 +78,7 @@ def load_model(path: PathLike) -> Any:
     return load_stored(path, MODELS)
 
 
-def load_stored(path: PathLike, kinds: dict[str, str] = MAPS | MODELS) -> Any:
+def load_stored(path: PathLike, kinds: Collection[str] = ("Complex", *MAPS, *MODELS)) -> Any:
     """Read a saved object of one of the given kinds."""
     try:
         with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
@@ -73,7 +88,7 @@ def load_stored(path: PathLike, kinds: dict[str, str] = MAPS | MODELS) -> Any:
                     f"{path} has format version {header['simplexnet']}, from a newer simplexnet; "
                     f"this one reads up to version {FORMAT_VERSION}"
                 )
-            if (kind := header["content"]["object"]) not in kinds:
+            if (kind := header["content"].get("object", "Complex")) not in kinds:
                 raise FileError(f"{path} holds a {kind}, and this needs one of: {', '.join(kinds)}")
             return _decode(header["content"], archive)
     except FileError:

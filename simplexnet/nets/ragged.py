@@ -15,7 +15,7 @@ def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
     """For lists of these lengths laid end to end: each item's list, and its place in that list."""
     ends = counts.cumsum(0)
     total: Any = counts.sum()
-    if not torch.jit.is_tracing():  # TorchScript keeps a size dynamic only as a tensor, torch.export as an item.
+    if torch.compiler.is_compiling():  # TorchScript keeps a size dynamic only as a tensor, torch.export as an item.
         total = total.item()
         torch._check(total >= 0)
     items = torch.arange(total + 1, device=counts.device)

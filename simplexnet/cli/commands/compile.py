@@ -42,13 +42,13 @@ def command(
 
 def _read(rest: Path, deformed: Path | None, displacement: str | None, field: str | None) -> Any:
     from simplexnet.io.meshes import load
-    from simplexnet.io.stored import load_map
+    from simplexnet.io.stored import is_archive, load_map
     from simplexnet.maps.deformation import deformation, field_map, list_fields
 
-    saved = rest.suffix.lower() == ".npz"
-    if saved + len(given(deformed=deformed, displacement=displacement, field=field)) > 1:
-        raise InputError("give one of: a saved map, two poses, a mesh with --displacement, or a mesh with --field")
-    if saved:
+    chosen = given(deformed=deformed, displacement=displacement, field=field)
+    if len(chosen) > 1:
+        raise InputError("give one of: a second pose, --displacement or --field")
+    if not chosen and is_archive(rest):
         return load_map(rest)
     K = load(rest)
     if deformed is not None:

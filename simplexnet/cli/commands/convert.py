@@ -5,9 +5,7 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.output import Json, Output, report
-
-Lossy = Annotated[bool, typer.Option("--lossy", help="Accept a format that cannot hold every digit or field.")]
+from simplexnet.cli.output import Json, Lossy, Output, report
 
 
 def command(

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from simplexnet.cli.commands.convert import Lossy
 from simplexnet.cli.commands.subdivide import MaxCells
-from simplexnet.cli.output import Json, Output, report
+from simplexnet.cli.output import Json, Lossy, Output, report
 from simplexnet.geometry.subdivide import MAX_CELLS
 
 

@@ -5,8 +5,7 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.commands.convert import Lossy
-from simplexnet.cli.output import Json, Output, report
+from simplexnet.cli.output import Json, Lossy, Output, report
 
 
 def command(
