@@ -65,6 +65,4 @@ def clique_tree(K: Complex) -> CliqueTree:
             if other not in home:
                 earlier[other].append(vertex)
                 heapq.heappush(queue, (-len(earlier[other]), other))
-    return CliqueTree(
-        [tuple(sorted(c)) for c in cliques], parents, list(separators), list(separators.values())
-    )
+    return CliqueTree([tuple(sorted(c)) for c in cliques], parents, list(separators), list(separators.values()))

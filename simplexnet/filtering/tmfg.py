@@ -13,7 +13,6 @@ from simplexnet._base.threads import run_blocks
 from simplexnet.filtering import tmfg_kernels as kernels
 from simplexnet.topology.complex import Complex
 
-SHORTLIST = 8
 BLOCK = 512  # rows, or insertions, in one kernel call
 ROUNDING = 1e-6  # of the largest weight; it admits matrices that were computed in float32
 
@@ -50,9 +49,7 @@ def tmfg(weights: ArrayLike, names: Iterable[Any] | None = None) -> Complex:
 def _square(weights: ArrayLike) -> Array:
     matrix = real_array(weights, "weights")
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
-        raise InputError(
-            f"weights must be a square matrix, not shape {matrix.shape}; dependence(table) makes one"
-        )
+        raise InputError(f"weights must be a square matrix, not shape {matrix.shape}; dependence(table) makes one")
     if matrix.dtype not in (np.float32, np.float64):
         matrix = matrix.astype(np.float64)
     # The kernels read along rows, and a symmetric matrix is its own transpose.
@@ -72,9 +69,7 @@ def _checked_mean(matrix: Array) -> float:
     if max(gaps) > ROUNDING * max(sizes):
         i = int(np.argmax([np.abs(matrix[i] - matrix[:, i]).max() for i in range(n)]))
         j = np.abs(matrix[i] - matrix[:, i]).argmax()
-        raise InputError(
-            f"weights must be symmetric, but variables {i} and {j} have {matrix[i, j]} and {matrix[j, i]}"
-        )
+        raise InputError(f"weights must be symmetric, but variables {i} and {j} have {matrix[i, j]} and {matrix[j, i]}")
     return sum(totals) / n**2
 
 
@@ -87,18 +82,15 @@ def _seed(matrix: Array, mean: float) -> Ints:
 
 def _grow(matrix: Array, seed: Ints) -> Ints:
     n = len(matrix)
-    slots = 1 << (2 * n - 5).bit_length()
-    placed = np.zeros(n, bool)
-    placed[seed] = True
     growth = kernels.Growth(
         cells=np.empty((n - 3, 4), np.int64),
-        faces=np.empty((slots, 3), np.int64),
-        shortlist=np.full((slots, SHORTLIST), -1),
-        gains=np.full((slots, SHORTLIST), -np.inf),
-        # Unplayed matches name the last slot, whose gain stays -inf until it is itself played.
-        winners=np.concatenate([np.full(slots, slots - 1), np.arange(slots)]),
-        free=np.flatnonzero(~placed),
-        placed=placed,
+        faces=np.empty((2 * n - 4, 3), np.uint32),
+        made=np.zeros(2 * n - 4, np.int64),
+        free=np.delete(np.arange(n, dtype=np.uint32), seed),
+        # Every vertex starts with a stale offer that bounds nothing.
+        gains=np.full(n, np.inf),
+        slots=np.zeros(n, np.int64),
+        dates=np.full(n, -1),
     )
     growth.cells[0] = seed
     growth.faces[:4] = list(itertools.combinations(seed, 3))

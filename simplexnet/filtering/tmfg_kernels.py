@@ -13,17 +13,18 @@ TILE = 64
 class Growth(NamedTuple):
     """A triangulated sphere that is being grown.
 
-    A face keeps a shortlist of its best free vertices, and looks further only when it wins with a vertex
-    that has gone elsewhere since. Until then its gain is an upper bound, so the order of insertion is exact.
+    Each free vertex holds its best offer from any face. Once that face has gone to another vertex the offer
+    is stale, but still an upper bound, so the vertex looks again only when it might win. Keeping a best
+    vertex for each face instead takes many times more scans where a few factors drive all the weights.
     """
 
     cells: Ints  # (n - 3, 4)
-    faces: Ints  # (slots, 3)
-    shortlist: Ints  # (slots, k) vertices, best first; -1 past the end
-    gains: Floats  # (slots, k) their summed weights to the face; -inf past the end
-    winners: Ints  # (2 * slots,) a tournament over the slots, with the best at 1; slots is a power of two
-    free: Ints  # (n - 4,) the vertices yet to insert, ascending, at the front
-    placed: Array  # (n,) bool
+    faces: Array  # (2n - 4, 3) uint32, by slot
+    made: Ints  # (2n - 4,) the cell that made the face now in each slot
+    free: Array  # (n - 4,) uint32 the vertices yet to insert, ascending, at the front
+    gains: Floats  # (n,) each vertex's offer: its summed weight to a face,
+    slots: Ints  # (n,) the slot of that face,
+    dates: Ints  # (n,) and the cell that made it
 
 
 @hot_kernel
@@ -55,73 +56,81 @@ def strengths(weights: Array, mean: float, out: Floats, start: int, stop: int) -
 
 
 @inline
-def _replay(growth: Growth, slot: int) -> None:
-    """Update the tournament after the gain of `slot` changed. Ties go to the lower slot."""
-    node = (len(growth.faces) + slot) // 2
-    while node:
-        left, right = growth.winners[2 * node], growth.winners[2 * node + 1]
-        growth.winners[node] = left if growth.gains[left, 0] >= growth.gains[right, 0] else right
-        node //= 2
-
-
-@hot_kernel
-def _scan(weights: Array, growth: Growth, slot: int, n_free: int) -> None:
-    """Make the shortlist of a face from all free vertices. Ties go to the lower vertex."""
-    shortlist, gains = growth.shortlist[slot], growth.gains[slot]
-    last = len(gains) - 1
-    for k in range(last + 1):
-        shortlist[k], gains[k] = -1, -np.inf
-    x, y, z = weights[growth.faces[slot, 0]], weights[growth.faces[slot, 1]], weights[growth.faces[slot, 2]]
-    to_beat = -np.inf
-    for i in range(n_free):
-        v = np.uint64(growth.free[i])
-        gain = np.float64(x[v]) + y[v] + z[v]
-        if gain > to_beat:
-            k = last
-            while k and gains[k - 1] < gain:
-                shortlist[k], gains[k] = shortlist[k - 1], gains[k - 1]
-                k -= 1
-            shortlist[k], gains[k] = v, gain
-            to_beat = gains[last]
-    _replay(growth, slot)
+def _offer(growth: Growth, v: int, gain: float, slot: int) -> None:
+    """Ties go to the lower slot."""
+    if gain > growth.gains[v] or (gain == growth.gains[v] and slot <= growth.slots[v]):
+        growth.gains[v], growth.slots[v], growth.dates[v] = gain, slot, growth.made[slot]
 
 
 @inline
-def _best_face(weights: Array, growth: Growth, n_free: int) -> int:
-    """The slot with the largest gain, once its first choice is a free vertex."""
-    while True:
-        slot = growth.winners[1]
-        shortlist, gains = growth.shortlist[slot], growth.gains[slot]
-        if not growth.placed[shortlist[0]]:
-            return slot
-        kept = 0
-        for k in range(len(gains)):
-            vertex, gain = shortlist[k], gains[k]
-            shortlist[k], gains[k] = -1, -np.inf
-            if vertex >= 0 and not growth.placed[vertex]:
-                shortlist[kept], gains[kept] = vertex, gain
-                kept += 1
-        if kept:
-            _replay(growth, slot)
-        else:
-            _scan(weights, growth, slot, n_free)
+def _stale(growth: Growth, v: int) -> bool:
+    return growth.dates[v] != growth.made[growth.slots[v]]
+
+
+@inline
+def _beats(growth: Growth, v: int, other: int) -> bool:
+    """Ties go to the lower slot, then to the lower vertex."""
+    if growth.gains[v] != growth.gains[other]:
+        return growth.gains[v] > growth.gains[other]
+    return growth.slots[v] < growth.slots[other] or (growth.slots[v] == growth.slots[other] and v < other)
+
+
+@hot_kernel
+def _renew(weights: Array, growth: Growth, v: int, n_faces: int) -> None:
+    """Find the best of all faces for `v`.
+
+    None beats its stale offer, and one that equals it has a later slot. So the search starts at that slot
+    and stops at an equal gain, which keeps matrices with many ties quick.
+    """
+    row, faces, bound, best = weights[v], growth.faces, growth.gains[v], -np.inf
+    growth.gains[v] = best
+    for start, stop in ((growth.slots[v], n_faces), (0, growth.slots[v])):
+        for slot in range(np.uint64(start), np.uint64(stop)):
+            gain = np.float64(row[faces[slot, 0]]) + row[faces[slot, 1]] + row[faces[slot, 2]]
+            if gain >= best:
+                _offer(growth, v, gain, np.int64(slot))
+                best = gain
+                if gain == bound:
+                    return
+
+
+@hot_kernel
+def _join(weights: Array, growth: Growth, cell: int, v: int) -> int:
+    """Put `v` in its face and offer the three new ones. Returns a vertex with the highest gain, stale or not."""
+    faces, free, gains, slot = growth.faces, growth.free, growth.gains, growth.slots[v]
+    x, y, z = faces[slot, 0], faces[slot, 1], faces[slot, 2]
+    growth.cells[cell, 0], growth.cells[cell, 1], growth.cells[cell, 2], growth.cells[cell, 3] = v, x, y, z
+    for new, a, b in ((slot, x, y), (2 * cell + 2, x, z), (2 * cell + 3, y, z)):
+        faces[new, 0], faces[new, 1], faces[new, 2], growth.made[new] = a, b, v, cell
+    to_x, to_y, to_z, to_v = weights[x], weights[y], weights[z], weights[v]
+    leader, highest = v, -np.inf
+    for i in range(len(growth.cells) - cell - 1):
+        free[i] = u = free[i] if free[i] < v else free[i + 1]
+        xyv = np.float64(to_x[u]) + to_y[u] + to_v[u]
+        xzv = np.float64(to_x[u]) + to_z[u] + to_v[u]
+        yzv = np.float64(to_y[u]) + to_z[u] + to_v[u]
+        if max(xyv, xzv, yzv) >= gains[u]:
+            _offer(growth, u, xyv, slot)
+            _offer(growth, u, xzv, 2 * cell + 2)
+            _offer(growth, u, yzv, 2 * cell + 3)
+        if gains[u] > highest:
+            leader, highest = u, gains[u]
+    return leader
 
 
 @hot_kernel
 def insert(weights: Array, growth: Growth, start: int, stop: int) -> None:
     """Add cells `start:stop`, each by placing the best vertex in the best face."""
-    cells, faces, free = growth.cells, growth.faces, growth.free
-    if start == 1:
-        for slot in range(4):
-            _scan(weights, growth, slot, len(free))
+    best = growth.free[0]
     for cell in range(start, stop):
-        n_free = len(cells) - cell
-        slot = _best_face(weights, growth, n_free)
-        v, x, y, z = growth.shortlist[slot, 0], faces[slot, 0], faces[slot, 1], faces[slot, 2]
-        cells[cell, 0], cells[cell, 1], cells[cell, 2], cells[cell, 3] = v, x, y, z
-        growth.placed[v] = True
-        for i in range(n_free - 1):
-            free[i] = free[i + 1] if free[i] >= v else free[i]
-        for new, a, b in ((slot, x, y), (2 * cell + 2, x, z), (2 * cell + 3, y, z)):
-            faces[new, 0], faces[new, 1], faces[new, 2] = a, b, v
-            _scan(weights, growth, new, n_free - 1)
+        if _stale(growth, best):
+            _renew(weights, growth, best, 2 * cell + 2)
+        to_beat = growth.gains[best]
+        for i in range(len(growth.cells) - cell):
+            v = growth.free[i]
+            if growth.gains[v] >= to_beat and _beats(growth, v, best):
+                if _stale(growth, v):
+                    _renew(weights, growth, v, 2 * cell + 2)
+                if _beats(growth, v, best):
+                    best, to_beat = v, growth.gains[v]
+        best = _join(weights, growth, cell, best)
