@@ -29,7 +29,7 @@ def run(size):
         yield from _poses(name, QUERIES[size])
     for noise, eps in ((0.0, None), (0.01, None), (0.0, 1e-3)):
         # A process of its own, so that its peak memory is the fit's.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        with ProcessPoolExecutor(1, get_context("forkserver")) as process:
             took, gigabytes, note = process.submit(_scattered, PAIRS[size], noise, eps).result()
         what = f"{PAIRS[size]:,} pairs in 3D, noise {noise}, eps {eps}"
         yield Row(what, took, note=note)

@@ -61,6 +61,15 @@ class Pins:
         run_blocks(block, len(self.x), 1 << 16)
 
 
+def nearby_order(x: Floats) -> Ints:
+    """An order of the points in which neighbours are close, so that passes over them stay in the cache."""
+    bins, keys = 2 ** (15 // x.shape[1]), np.zeros(len(x))
+    for column in x.T:
+        share = (column - column.min()) / (np.ptp(column) or 1)
+        keys = keys * bins + np.minimum(np.floor(share * bins), bins - 1)
+    return np.argsort(keys.astype(np.int16), kind="stable")  # a radix sort
+
+
 # choose(halvings, cells) -> the cells to halve next, or none to end the round. It is told how often each
 # pin's cell has been cut in this round, (N,), and how many cells there are now.
 Choice = Callable[[Ints, int], Ints]
@@ -103,15 +112,13 @@ class Cage:
             self.complex = _box_around(points, positive(margin, "margin"), self.max_cells)
         self.values = np.zeros((self.complex.n_vertices, outputs))
 
-    def refine(self, marked: Ints) -> None:
-        """Halve the cells in rows `marked`, keeping the function that `values` stand for."""
-        bisection = Bisection(self.complex, self.max_cells)
-        bisection.bisect(marked)
-        self._adopt(bisection)
-
     def refine_near(self, pins: Pins, choose: Choice) -> bool:
-        """Halve the cells that `choose` names until it names none, and say whether any could be halved."""
+        """Halve the cells that `choose` names until it names none, and say whether any could be halved.
+
+        The pins follow, and `values` go on standing for the same function.
+        """
         K = self.complex
+        # Loose lower simplices carry no values, and would get among the rows that the pins count.
         bisection = Bisection(Complex.trusted(K.cells, K.points) if K.lower else K, self.max_cells)
         finest = FINEST * float_rounding(Locator(K).bounds)
         halvings = np.zeros(len(pins.x), np.int64)

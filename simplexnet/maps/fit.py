@@ -10,7 +10,7 @@ from simplexnet._base.checks import Floats, Ints, finite_rows, one_of, positive,
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
 from simplexnet.geometry.locator import Locator
 from simplexnet.maps.base import ErrorBound
-from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins
+from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins, nearby_order
 from simplexnet.maps.deformation import deformation
 from simplexnet.maps.least_squares import Problem, affine_trend, bending, lengths
 from simplexnet.maps.plmap import OUTSIDE, PLMap
@@ -86,8 +86,8 @@ def fit(
         except ToleranceError as error:
             error.best = error.best.replace(outside=outside)
             raise
-    sites = _sites(x)
-    chosen = validate(growing, x, y, sites, cage is None, seed, progress or _silent)
+    sites, order = _sites(x), nearby_order(x)
+    chosen = validate(growing, x[order], y[order], sites[order], cage is None, seed, progress or _silent)
     f = _finished(chosen.cage, chosen.misses, chosen.history).replace(outside=outside)
     if sites.max() <= x.shape[1]:  # So few points are spent on the affine part, and none is left to test it.
         return f
@@ -105,7 +105,8 @@ def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> P
     centres, spreads = _reconciled(y, _sites(x))
     conflict, rounding = spreads.max() >= eps, 64 * np.finfo(float).eps * np.abs(y).max()
     allowed = np.maximum(np.where(spreads < eps, eps - spreads, eps) - rounding, rounding / 16)
-    history = _refine_until(cage, x, centres, allowed, progress)
+    order = nearby_order(x)
+    history = _refine_until(cage, x[order], centres[order], allowed[order], progress)
     misses = lengths(PLMap(cage.complex, cage.values)(x) - y)
     f = _finished(cage, misses, history)
     if f.error.value <= eps:

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from simplexnet._base.checks import Array, Floats
+from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import build_charts
 from simplexnet.maps.cage import Cage, Pins
 from simplexnet.maps.cage_kernels import fill_kinks
@@ -46,7 +47,11 @@ def affine_trend(x: Floats, y: Floats) -> Trend:
     shares = basis.T @ changes
     unexplained = np.linalg.norm(changes - basis @ shares) / max(np.linalg.norm(changes), np.finfo(float).tiny)
     rounding = 16 * np.finfo(float).eps * np.abs(x).max() * math.sqrt(len(x))
-    known = spreads > max(rounding, spreads[0] * min(THIN, unexplained / THIN))
+    known = spreads > max(rounding, spreads[0] * THIN)
+    # A thin direction counts if the images follow it closely, which proves nothing without a point to spare.
+    followed = spreads > max(rounding, spreads[0] * unexplained / THIN)
+    if followed.sum() > known.sum() and len(np.unique(x, axis=0)) > followed.sum() + 1:
+        known = followed
     slopes = axes[known].T @ (shares[known] / spreads[known, None])
     if known.sum() < x.shape[1] == y.shape[1]:
         across = np.eye(x.shape[1]) - axes[known].T @ axes[known]
@@ -93,7 +98,7 @@ def bending(K: Complex, pins: Pins, design: sparse.csr_array) -> Bending:
 
     pull = 0.1 * stiffness * K.measures / np.ptp(K.points, axis=0).max() ** 4
     tether = np.bincount(K.cells.ravel(), pull.repeat(dim + 1), K.n_vertices)
-    return Bending(kinks.T.tocsr() @ kinks, sparse.diags_array(tether))
+    return Bending(_gram(kinks), sparse.diags_array(tether))
 
 
 class Problem:
@@ -103,7 +108,7 @@ class Problem:
         self.design = design if rows is None else design[rows]
         self.bending = bending
         self.transfers = cage.transfers
-        self.gram = self.design.T.tocsr() @ self.design
+        self.gram = _gram(self.design)
 
     def solver(self, smoothing: float) -> "Solver":
         """Prepare the solution for one weight of the penalty."""
@@ -125,6 +130,17 @@ class Solver(NamedTuple):
         misses, forces = targets - self.design @ start, self.penalty @ start
         objectives = _squares(misses, misses) + np.abs(_squares(start, forces))
         return start + self.multigrid.solve(self.design.T @ misses - forces, objectives)
+
+
+def _gram(matrix: sparse.csr_array) -> sparse.csr_array:
+    """`matrix.T @ matrix`, in blocks of rows, so that it uses every core and Ctrl-C is seen."""
+
+    def block(start: int, stop: int) -> sparse.csr_array:
+        rows = matrix if stop - start == matrix.shape[0] else matrix[start:stop]
+        return rows.T.tocsr() @ rows
+
+    first, *others = run_blocks(block, matrix.shape[0], 1 << 19)
+    return sum(others, start=first)
 
 
 def _squares(a: Floats, b: Floats) -> Floats:

@@ -56,13 +56,14 @@ class Multigrid:
 
     def _descend(self, residual: Floats, objective: float) -> Floats:
         u, direction = np.zeros_like(residual), np.zeros_like(residual)
-        previous, gains, rounding = 1.0, [], 1e-13 * objective
+        previous, rounding = 1.0, 1e-13 * objective
+        gains: list[float] = []
         while len(gains) < MAX_STEPS:
             guess = self._cycle(residual, 0)
-            current = np.vdot(residual, guess)
+            current = float(np.vdot(residual, guess))
             direction = guess + current / previous * direction
             image = self.matrix @ direction
-            curvature = np.vdot(direction, image)
+            curvature = float(np.vdot(direction, image))
             if not (current > 0 and curvature > 0):
                 break
             u += current / curvature * direction

@@ -2,7 +2,6 @@
 
 import copy
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet.maps.cage import Cage, Pins
 from simplexnet.maps.least_squares import Problem, affine_trend, bending, lengths
+from simplexnet.maps.refinement import Progress
 
 PARTS = 8  # A fold holds out one part of the points.
 WITNESSES = 400  # Folds are added until this many points have been held out, or all have.
@@ -79,18 +79,13 @@ class _Round:
 
     def scores(self, trial: _Trial) -> Floats:
         """(N,) the squared misses at the pairs that were fitted. Held-out pairs have no say in the cage."""
-        return sum(
-            (
-                lengths(self.design @ values - self.targets) ** 2 * ~held
-                for values, held in zip(trial.values, self.folds, strict=True)
-            ),
-            start=np.zeros(len(self.targets)),
-        )
+        scores = np.zeros(len(self.targets))
+        for values, held in zip(trial.values, self.folds, strict=True):
+            scores += lengths(self.design @ values - self.targets) ** 2 * ~held
+        return scores
 
 
-def validate(
-    cage: Cage, x: Floats, y: Floats, sites: Ints, refine: bool, seed: int, progress: Callable[[str], None]
-) -> Validated:
+def validate(cage: Cage, x: Floats, y: Floats, sites: Ints, refine: bool, seed: int, progress: Progress) -> Validated:
     """Fit on ever finer cages while that predicts better, then fit all the pairs on the best.
 
     `sites` numbers the distinct points. The repeats of a point are held out together, or they would vouch

@@ -30,7 +30,7 @@ def draw_function(ax: Any, f: Map, truth: Any) -> None:
     """The graph of a map from a line to a line, over that of `truth`."""
     K = f.domain
     pieces = np.hstack([K.points, f.at_vertices()])[K.cells]
-    ax.add_collection(LineCollection(pieces, colors=SECOND, label="map"))
+    ax.add_collection(LineCollection(list(pieces), colors=SECOND, label="map"))
     if len(pieces) <= 100:
         ax.scatter(*pieces.reshape(-1, 2).T, s=12, color=SECOND)
     if truth is not None:

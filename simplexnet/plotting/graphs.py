@@ -31,7 +31,7 @@ def draw_graph(ax: Any, K: Complex, color: str | None) -> None:
     if n <= NAMED:
         _push_apart(places)
     sizes = np.clip(6000 / n, 1, 40) * np.sqrt(1 + np.bincount(edges.ravel(), minlength=n))
-    ax.add_collection(LineCollection(places[edges], colors=PALE, linewidths=1 if n <= NAMED else 0.3, zorder=1))
+    ax.add_collection(LineCollection(list(places[edges]), colors=PALE, linewidths=1 if n <= NAMED else 0.3, zorder=1))
     if color is None:
         ax.scatter(*places.T, s=sizes, color=SECOND, linewidths=0)
     elif color not in K.point_data or K.point_data[color].ndim != 1:
@@ -138,4 +138,6 @@ def _links(ax: Any, level: int, left: Floats, right: Floats) -> None:
     heights = np.column_stack([left.ravel(), right.ravel()])
     segments = np.stack(np.broadcast_arrays([level, level + 1], heights), axis=2)
     alpha = float(np.clip(20 / len(heights) ** 0.7, 0.02, 0.7))
-    ax.add_collection(LineCollection(segments, colors=INK, linewidths=0.6, alpha=alpha, rasterized=len(heights) > 5000))
+    ax.add_collection(
+        LineCollection(list(segments), colors=INK, linewidths=0.6, alpha=alpha, rasterized=len(heights) > 5000)
+    )

@@ -47,7 +47,7 @@ def _draw(ax: Any, corners: Floats, paint: Floats | None, up: str) -> None:
         size = float(np.clip(4000 / count, 0.5, 20))
         ax.scatter(*corners[:, 0].T, s=size, color=SECOND if paint is None else paint, linewidths=0, **options)
     elif kind == 2:
-        lines = Line3DCollection if space == 3 else LineCollection
+        lines: Any = Line3DCollection if space == 3 else LineCollection
         add(lines(corners, colors=INK if paint is None else paint, linewidths=1 if paint is None else 2, **options))
     else:
         faces = to_rgba_array(PALE).repeat(count, axis=0) if paint is None else paint.copy()
@@ -56,7 +56,7 @@ def _draw(ax: Any, corners: Floats, paint: Floats | None, up: str) -> None:
         # Edges in the faces' own colour close the seams that smoothing leaves between them.
         edges = faces * [*[1 - 0.6 * max(0.0, 1 - count / WITH_EDGES) ** 2] * 3, 1]
         width = float(np.clip(12 / np.sqrt(count), 0.2, 0.8))
-        polygons = Poly3DCollection if space == 3 else PolyCollection
+        polygons: Any = Poly3DCollection if space == 3 else PolyCollection
         add(polygons(corners, facecolors=faces, edgecolors=edges, linewidths=width, joinstyle="round", **options))
 
 

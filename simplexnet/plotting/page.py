@@ -49,8 +49,8 @@ def _data(scene: Scene) -> dict[str, Any]:
         }
         if not known.all():
             parts.append(_part(main[~known], MISSING))
-    if main.shape[1] == 3 and len(main) <= WITH_EDGES:
-        parts.append(_part(enumerate_faces([main], 1).simplices, INK) | {"faint": True})
+    if main.shape[1] == 3 and len(main) <= WITH_EDGES / 2:
+        parts.append(_part(enumerate_faces([main], 1).simplices, INK) | {"thin": True})
     planar = scene.poses[0].shape[1] == 2
     up = "y" if planar else scene.up
     return {
@@ -58,6 +58,7 @@ def _data(scene: Scene) -> dict[str, Any]:
         "parts": parts,
         "sides": np.maximum(1.02 * np.ptp(poses, axis=(0, 1)), 0.05).tolist(),
         "eye": [0, 0, 1] if planar else eye(up).tolist(),
+        "light": {"ambient": 1, "diffuse": 0} if planar else {"ambient": 0.7, "diffuse": 0.4},
         "up": [int(axis == up) for axis in "xyz"],
     }
 

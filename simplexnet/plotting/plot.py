@@ -100,7 +100,7 @@ def plot(
 
     with _Canvas(ax, on_screen=path is None) as canvas:
         if view == "convergence":
-            curves.draw_convergence(*canvas.axes((6, 4.2)), thing)
+            curves.draw_convergence(canvas.axes((6, 4.2))[0], thing)
         elif view == "forecast":
             columns = curves.choose_series(thing, series, len(canvas.given) or 3)
             curves.draw_forecast(canvas.axes((9, 1 + 2 * len(columns)), rows=len(columns)), thing, columns, horizon)
@@ -108,7 +108,7 @@ def plot(
             _draw_network(canvas, thing, view, color, max_drawn)
         elif isinstance(thing, Map) and curves.is_function(thing):
             truth = getattr(thing, "notes", {}).get("formula") if truth is None else truth
-            curves.draw_function(*canvas.axes((6, 4.2)), thing, truth)
+            curves.draw_function(canvas.axes((6, 4.2))[0], thing, truth)
         else:
             scene = build_scene(thing, color, truth, cut, up, max_drawn)
             count, solid = len(scene.poses), scene.poses[0].shape[1] == 3
@@ -138,25 +138,29 @@ def _is(thing: Any, module: str, name: str) -> bool:
     return isinstance(thing, getattr(sys.modules.get(f"simplexnet.{module}"), name, ()))
 
 
+def _complex_of(model: Any) -> Complex:
+    """The complex of an HNN, of a forecaster, or of an estimator's first member."""
+    if hasattr(model, "complexes_"):
+        return model.complexes_[0]
+    if (K := getattr(model, "complex", None) or getattr(model, "complex_", None)) is None:
+        raise InputError(f"this {type(model).__name__} has no complex until it is fitted")
+    return K
+
+
 def _draw_network(canvas: "_Canvas", thing: Any, view: str, color: str | None, max_drawn: int) -> None:
-    if isinstance(thing, Complex):
-        K = thing
-    elif (K := getattr(thing, "complex", None) or getattr(thing, "complex_", None)) is None:
-        if not hasattr(thing, "complexes_"):
-            raise InputError(f"this {type(thing).__name__} has no complex until it is fitted")
-        K = thing.complexes_[0]
+    K = thing if isinstance(thing, Complex) else _complex_of(thing)
     if not len(K.cells):
         raise InputError("the complex has no cells to draw")
     drawn = len(K.simplices(1)) if view == "graph" else sum(K.f_vector[1:])
     within_limit(K.n_vertices + drawn, max_drawn, "simplices drawn", "max_drawn")
     if view == "graph":
         side = graphs.graph_inches(K)
-        graphs.draw_graph(*canvas.axes((1.15 * side, side)), K, color)
+        graphs.draw_graph(canvas.axes((1.15 * side, side))[0], K, color)
     elif (architecture := getattr(thing, "architecture", "hnn")) is None:
         raise InputError('this forecaster has no HNN; view="graph" shows its TMFG')
     else:
         sparse, residual = architecture.endswith("hnn"), architecture in ("hnn", "mlp-res")
-        graphs.draw_layers(*canvas.axes((8, 5.5)), K, sparse, residual)
+        graphs.draw_layers(canvas.axes((8, 5.5))[0], K, sparse, residual)
 
 
 class _Canvas:

@@ -26,7 +26,7 @@ class Colors(NamedTuple):
     values: Floats  # (s,) NaN where there is none
     low: float
     high: float
-    palette: str = "viridis"  # a matplotlib colour map
+    palette: str = "YlGnBu"  # a matplotlib colour map; a light low end lets the shading show
 
 
 class Scene(NamedTuple):
@@ -76,9 +76,9 @@ def _cut_away(K: Complex, cut: float, up: str) -> tuple[Ints, Ints]:
     """The faces that show once the cells nearest the eye are gone, and the cell of each."""
     if positive(cut, "cut") > 1:
         raise InputError(f"cut is the share of the cells to keep, at most 1, not {cut}")
-    # Cutting across the thinnest axis shows the largest section. Of equals, take the one most face on.
+    # Cutting across the thinnest axis shows the largest section. An axis that faces the eye counts as thinner.
     toward = eye(up)
-    axis = np.argmin(np.ptp(K.points, axis=0) * (1 - 0.1 * np.abs(toward)))
+    axis = np.argmin(np.ptp(K.points, axis=0) * (1 - 0.5 * np.abs(toward)))
     depths = K.points[K.cells, axis].mean(axis=1) * np.sign(toward[axis])
     kept = np.flatnonzero(depths <= np.quantile(depths, cut, method="lower"))
     facets, owners = boundary_facets(Complex.trusted(K.cells[kept], K.points))

@@ -28,15 +28,16 @@ def test_refining_keeps_the_function(refined):
     cage, pins = refined
     cage.values = np.sin(9 * cage.complex.points[:, :1])
     before = sn.PLMap(cage.complex, cage.values)(pins.x)
-    cage.refine(np.arange(0, len(cage.complex.cells), 3))
+    assert cage.refine_worst(pins, pins.x[:, 0], 2 * len(cage.complex.cells))
     np.testing.assert_allclose(sn.PLMap(cage.complex, cage.values)(pins.x), before, atol=1e-12)
 
 
 def test_exactly_the_affine_functions_do_not_bend(refined):
     _, pins = refined
     cage = Cage(pins.x, 1)
-    cage.refine(np.arange(3))
-    K, pins = cage.complex, Pins(cage.complex, pins.x)
+    pins = Pins(cage.complex, pins.x)
+    cage.refine_worst(pins, pins.x[:, 0], 2 * len(cage.complex.cells))
+    K = cage.complex
     kinks = bending(K, pins, pins.matrix(K)).kinks.toarray()
     np.testing.assert_allclose(kinks @ np.c_[K.points, np.ones(K.n_vertices)], 0, atol=1e-12)
     assert np.linalg.matrix_rank(kinks) == K.n_vertices - K.dim - 1

@@ -104,14 +104,20 @@ def test_close_points_with_different_images_are_told_apart():
         sn.fit(x, y, 1e-4)
 
 
-@pytest.mark.parametrize("decimals", [17, 6])
+@pytest.mark.parametrize(("count", "decimals"), [(40, 17), (40, 6), (4, 6)])
 @pytest.mark.parametrize("eps", [None, 1e-4])
-def test_coplanar_points_carry_the_space_round_them_along(decimals, eps):
+def test_coplanar_points_carry_the_space_round_them_along(count, decimals, eps):
     tilt, turn = Rotation.random(2, random_state=0)
-    x = tilt.apply(cloud(40, 3) * [1, 1, 0]).round(decimals)
+    x = tilt.apply(cloud(count, 3) * [1, 1, 0]).round(decimals)
     f = sn.fit(x, (2 * turn.apply(x) + 1).round(decimals), eps)
     off = x + tilt.apply([0, 0, 0.2])
     np.testing.assert_allclose(f(off), 2 * turn.apply(off) + 1, atol=1e-4)
+
+
+def test_an_affine_map_of_a_thin_slab_is_still_exact():
+    matrix, x = cloud(3, 3, 1), cloud(20, 3) * [1, 1, 1e-5]
+    f = sn.fit(x, x @ matrix)
+    np.testing.assert_allclose(f.values, f.domain.points @ matrix, atol=1e-9)
 
 
 def test_a_bent_sheet_stays_tame_off_its_plane():
