@@ -176,9 +176,10 @@ def _check_budget(condition: StarCondition, marked: Ints) -> None:
         needed = len(marked) * (np.median(images) / eps) ** source.mesh.original.dim
     if needed > limit or source.mesh.full or condition.target.mesh.full:
         _check_continuity(condition, marked)
+        forecast = f", likely over {needed:.0e}" if needed > limit else ""
         raise ToleranceError(
-            f"a simplicial map to eps={eps:g} needs more than {max(needed, limit):.2g} cells, and the limit is "
-            f"{limit:,} (stopped at {_sizes(condition)}); raise eps or max_cells. Without a target, far fewer do"
+            f"a simplicial map to eps={eps:g} needs more than {limit:,} cells{forecast} (stopped at "
+            f"{_sizes(condition)}); raise eps or max_cells, or leave out the target, which takes far fewer"
         )
 
 

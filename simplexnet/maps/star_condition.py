@@ -62,6 +62,8 @@ class StarCondition:
         self._extent = float(np.ptp(target.locator.bounds, axis=0).max())
         # What the geometric tests and the search for a point's cell can be off by.
         self._rounding = 16 * target.locator.rounding + 4 * SLACK * self._extent
+        if eps < (least := 256 * self._rounding):
+            raise ToleranceError(f"eps={eps:g} is too near the rounding of the target; it must be above {least:.2g}")
         self._landings = self._land(np.arange(len(source.mesh.points)))
         self._rooms = np.zeros((len(source.mesh.cells), target.complex.dim + 1))
         self._stale = np.ones(len(source.mesh.cells), bool)
@@ -141,7 +143,7 @@ class StarCondition:
     def _land(self, vertices: Ints) -> _Landings:
         L, y = self.target.complex, self.source.gauge.values[vertices]
         cells, weights, distances = self.target.locator.closest(y)
-        if distances.max(initial=0) >= self._budget:
+        if distances.max(initial=0) >= self._budget - 64 * self._rounding:
             worst = distances.argmax()
             raise ToleranceError(
                 f"at {place(self.source.mesh.points[vertices[worst]])} g gives {place(y[worst])}, which is "

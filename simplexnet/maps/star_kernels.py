@@ -14,7 +14,7 @@ from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import Size, hot_kernel, inline, scratch
 from simplexnet.geometry.tree_kernels import STACK, closest_on_face, project
 
-_DIRECTIONS = 6  # separating planes that are tried between a hull and a face
+_DIRECTIONS = 7  # separating planes that are tried between a hull and a face
 
 
 class Hulls(NamedTuple):
@@ -83,12 +83,14 @@ def _closest_on_face(vertices: Floats, face: int, best: Floats, corners: Size, s
 
 @inline
 def _face_room(
-    hulls: Hulls, hull: int, points: Floats, cells: Ints, cell: int, face: int, corners: Size, space: Size
-) -> float:
+    hulls: Hulls, hull: int, points: Floats, cells: Ints, cell: int, face: int, wanted: float, corners: Size,
+    space: Size,
+) -> float:  # fmt: skip
     """A lower bound on half of how much further the hull is from a face than from L; zero if too little.
 
-    Any plane gives a bound. Each next one is normal to the shortest way from the face to a probe, which
-    starts at the hull's centre and moves towards the corner that limits the bound.
+    Any plane gives a bound. The first is normal to the line between the centres, which is cheap, and gives
+    the `wanted` room for most faces. The others are normal to the shortest way from the face to a probe,
+    which starts at the hull's centre and moves towards the corner that limits the bound.
     """
     vertices = scratch(np.float64, (corners, space))
     weights = scratch(np.float64, (corners,))
@@ -104,9 +106,11 @@ def _face_room(
         height += hulls.heights[hull, i] / count
     for attempt in range(_DIRECTIONS):
         for j in range(len(corners)):
+            weights[j] = (face >> j & 1) / (len(corners) - (face + 1 < 1 << len(corners)))
             for axis in range(len(space)):
                 vertices[j, axis] = points[cells[cell, j], axis] - probe[axis]
-        _closest_on_face(vertices, face, weights, corners, space)
+        if attempt:
+            _closest_on_face(vertices, face, weights, corners, space)
         length = 0.0
         for axis in range(len(space)):
             normal[axis] = 0.0
@@ -129,9 +133,9 @@ def _face_room(
             if along < lowest:
                 lowest, worst = along, i
         room = max(room, lowest / length / 2)
-        if room >= 2 * hulls.least[hull]:
+        if room >= (2 * hulls.least[hull] if attempt else wanted):
             break
-        step = 2 / (attempt + 3)
+        step = 2 / (attempt + 2) if attempt else 0.0
         height += step * (hulls.heights[hull, worst] - height)
         for axis in range(len(space)):
             probe[axis] += step * (y[hull, worst, axis] - probe[axis])
@@ -149,7 +153,7 @@ def lower_rooms(hulls: Hulls, pairs: Ints, points: Floats, cells: Ints, corners:
             found = of_whole
             if room > 0 and (corner >= 0 or of_whole < 0):
                 face = whole if corner < 0 else whole & ~(1 << corner)
-                found = _face_room(hulls, hull, points, cells, cell, face, corners, space)
+                found = _face_room(hulls, hull, points, cells, cell, face, room, corners, space)
                 of_whole = found if corner < 0 else of_whole
             hulls.rooms[hull, slot] = max(min(room, found), 0.0)
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import size
 from simplexnet.geometry.locator import Locator
 from simplexnet.geometry.refine import Bisection
 from simplexnet.maps import star_kernels as kernels
 from simplexnet.maps.approximate import gauge_for
+from simplexnet.maps.function import Function
 from simplexnet.maps.refinement import Refinement
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.subcomplexes import boundary_facets
@@ -39,11 +40,12 @@ class Target:
         if homeomorphism is None:
             self.mesh = Bisection(L, max_cells)
         else:
-            self.curved = Refinement(gauge_for(homeomorphism, L, max_cells=max_cells))
+            named = homeomorphism if isinstance(homeomorphism, str) else Function(homeomorphism, "target_homeomorphism")
+            self.curved = Refinement(gauge_for(named, L, max_cells=max_cells))
             self.mesh, self.allowance = self.curved.mesh, SAG * eps
         self._place()
         self._on_rim = np.ones(len(L.cells), bool)
-        if L.dim == self.complex.ambient_dim:
+        if L.dim == self.complex.ambient_dim and self.locator.usable.all():
             self._on_rim = np.bincount(boundary_facets(L)[1], minlength=len(L.cells)) > 0
 
     def _place(self) -> None:
@@ -83,8 +85,8 @@ class Target:
         within = ~hulls.heights.any(axis=1)
         choices = nearest if self.curved else self.mesh.roots[nearest]
         kernels.measure_heights(y, choices, anchors.points, anchors.cells, hulls.heights, *sizes)
-        reach: Floats = (hulls.heights + 2 * hulls.rooms.max(axis=1, keepdims=True))[..., None]
-        pairs = np.stack(self.locator.overlapping((y - reach).min(axis=1), (y + reach).max(axis=1)))
+        reach = hulls.heights.max(axis=1) + 2 * hulls.rooms.max(axis=1)
+        pairs = np.stack(self.locator.overlapping(y.min(axis=1), y.max(axis=1), reach))
         # A hull that starts within a solid L and is clear of its boundary stays within it.
         within[pairs[0, self._on_rim[self.mesh.roots[pairs[1]]]]] = False
         hulls.heights[within] = 0
