@@ -87,7 +87,7 @@ class HNN(nn.Module):
 
         levels = list(itertools.pairwise([0, *itertools.accumulate(self.widths)]))
         read = levels if residual else levels[-1:]
-        self.spans = read if self.readout_units else [(read[0][0], read[-1][1])]
+        spans = read if self.readout_units else [(read[0][0], read[-1][1])]
         units = self.readout_units or out_features
         pairs = enumerate(itertools.pairwise(self.widths), 2)
         links = sum(above * (degree if sparse else below) for degree, (below, above) in pairs)
@@ -100,12 +100,12 @@ class HNN(nn.Module):
             facets = hasse_diagram(K)
             # The first level has a neuron for every vertex index, used or not.
             facets[:1] = [K.simplices(0)[ends, 0] for ends in facets[:1]]
-            self.layers = HasseLayers(K.n_vertices, facets, channels, generator)
+            self.layers = HasseLayers(K.n_vertices, facets, spans, channels, generator)
         else:
-            self.layers = DenseLayers(self.widths, channels, generator)
-        parts = [uniform((b - a, channels, units), 0.3 / (b - a) / channels, generator) for a, b in self.spans]
-        self.readout = nn.Parameter(torch.cat(parts))  # (neurons read, channels, units)
-        joined = len(self.spans) * units
+            self.layers = DenseLayers(self.widths, spans, channels, generator)
+        parts = [uniform((b - a, units, channels), 0.3 / (b - a) / channels, generator) for a, b in spans]
+        self.readout = nn.Parameter(torch.cat(parts))  # (neurons read, units, channels)
+        joined = len(spans) * units
         self.readout_bias = nn.Parameter(torch.full((joined, 1), 0.5 if self.readout_units else 0.0))
         if self.readout_units:
             self.head = nn.Parameter(uniform((out_features, joined), 0.3 / joined, generator))
@@ -126,7 +126,7 @@ class HNN(nn.Module):
         """(batch, out_features) from (n, in_channels, batch)."""
         if self.lift is not None:
             vertices = torch.relu(self.lift(vertices))
-        sums = (self.layers(vertices, self.readout, self.spans) + self.readout_bias).T
+        sums = (self.layers(vertices, self.readout) + self.readout_bias).T
         if self.readout_units:
             return nn.functional.linear(torch.relu(sums), self.head, self.head_bias)
         return sums.contiguous()
@@ -165,7 +165,7 @@ class HNN(nn.Module):
             weight[to], bias[to] = old_weight[source], old_bias[source]
         new.readout.zero_()
         kept.insert(0, (np.arange(K.n_vertices), np.arange(K.n_vertices)))
-        first = 0 if self.spans[0][0] == 0 else K.dim
+        first = 0 if self.layers.spans[0][0] == 0 else K.dim
         readouts = (unit.readout.split(unit.widths[first:]) for unit in (new, self))
         for (to, source), readout, old_readout in zip(kept[first:], *readouts, strict=True):
             readout[to] = old_readout[source]

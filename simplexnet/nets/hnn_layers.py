@@ -26,7 +26,7 @@ def uniform(shape: tuple[int, ...], variance: float | Tensor, generator: torch.G
 def read_out(levels: list[Tensor], readout: Tensor, spans: Spans) -> Tensor:
     """(spans * units, batch) the weighted sums of each span of neurons."""
     values, first = _by_rows(torch.cat(levels)), spans[0][0]
-    sums = [values[:, a:b].flatten(1) @ readout[a - first : b - first].flatten(0, 1) for a, b in spans]
+    sums = [values[:, a:b].flatten(1) @ readout[a - first : b - first].transpose(1, 2).flatten(0, 1) for a, b in spans]
     return torch.cat(sums, dim=1).T
 
 
@@ -43,14 +43,20 @@ class HasseLayers(nn.Module):
 
     faces: Tensor
 
-    def __init__(self, vertices: int, facets: list[Ints], channels: int, generator: torch.Generator | None) -> None:
+    def __init__(
+        self, vertices: int, facets: list[Ints], spans: Spans, channels: int, generator: torch.Generator | None
+    ) -> None:
         super().__init__()
         counts = [len(level) for level in facets]
         degrees = np.repeat(np.arange(2, len(facets) + 2), counts)
         below = np.cumsum([0, vertices, *counts])
         neurons = [(level + first).ravel() for level, first in zip(facets, below, strict=False)]
-        self.counts = counts
-        self.table = np.concatenate([np.empty(0, np.int64), *neurons]), np.r_[0, degrees.cumsum()]
+        self.counts, self.spans = counts, spans
+        self.wiring = kernels.Wiring(
+            faces=np.concatenate([np.empty(0, np.int64), *neurons]),
+            starts=np.r_[0, degrees.cumsum()],
+            groups=np.repeat(np.arange(len(spans)), [b - a for a, b in spans]),
+        )
         local = np.concatenate([np.empty(0, np.int64), *(level.ravel() for level in facets)])
         self.register_buffer("faces", torch.tensor(local), persistent=False)
         fan_in = torch.tensor(np.repeat(degrees, degrees) * channels)[:, None, None]
@@ -79,28 +85,29 @@ class HasseLayers(nn.Module):
             levels.append(torch.relu(weights.transpose(1, 2).flatten(2) @ inputs + biases[..., None]))
         return levels
 
-    def forward(self, vertices: Tensor, readout: Tensor, spans: Spans) -> Tensor:
+    def forward(self, vertices: Tensor, readout: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
         if _kernels_apply(vertices, weight):
-            return _Kernels.apply(vertices, weight, bias, readout, self, spans)
-        return read_out(self.plain(vertices, weight, bias), readout, spans)
+            return _Kernels.apply(vertices, weight, bias, readout, self)
+        return read_out(self.plain(vertices, weight, bias), readout, self.spans)
 
 
 class DenseLayers(nn.Module):
     """Layers of the same widths, in which a neuron reads the whole level below."""
 
-    def __init__(self, widths: list[int], channels: int, generator: torch.Generator | None) -> None:
+    def __init__(self, widths: list[int], spans: Spans, channels: int, generator: torch.Generator | None) -> None:
         super().__init__()
+        self.spans = spans
         shapes = [(above * channels, below * channels) for below, above in itertools.pairwise(widths)]
         self.weights = nn.ParameterList(uniform(shape, 1 / shape[1], generator) for shape in shapes)
         self.biases = nn.ParameterList(torch.full((width, channels), 0.01) for width in widths[1:])
 
-    def forward(self, vertices: Tensor, readout: Tensor, spans: Spans) -> Tensor:
+    def forward(self, vertices: Tensor, readout: Tensor) -> Tensor:
         levels = [vertices]
         for weight, bias in zip(self.weights, self.biases, strict=True):
             sums = (_by_rows(levels[-1]).flatten(1) @ weight.T).unflatten(1, bias.shape)
             levels.append(torch.relu(sums + bias).permute(1, 2, 0))
-        return read_out(levels, readout, spans)
+        return read_out(levels, readout, self.spans)
 
 
 def _kernels_apply(vertices: Tensor, weight: Tensor) -> bool:
@@ -121,7 +128,7 @@ def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
 
 
 def _array(tensor: Tensor) -> Array:
-    return np.ascontiguousarray(tensor.detach().numpy())
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def _block(channels: int) -> tuple[int, ...]:
@@ -132,56 +139,43 @@ class _Kernels(torch.autograd.Function):
     """`read_out(layers.plain(...))` in one buffer, with no gathered copies."""
 
     @staticmethod
-    def forward(
-        ctx: Any, vertices: Tensor, weight: Tensor, bias: Tensor, readout: Tensor, layers: Any, spans: Spans
-    ) -> Tensor:
-        n, channels, rows = vertices.shape
-        given = vertices.detach().numpy()
-        values = _aligned((n + len(bias), channels, -(-rows // LANES) * LANES), given.dtype)
+    def forward(ctx: Any, vertices: Tensor, weight: Tensor, bias: Tensor, readout: Tensor, layers: Any) -> Tensor:
+        given, *parameters = vertices.numpy(force=True), _array(weight), _array(bias), _array(readout)
+        n, channels, rows = given.shape
+        batch = -(-rows // LANES) * LANES
+        values = _aligned((n + bias.shape[0], channels, batch), given.dtype)
         values[:n, :, :rows], values[:n, :, rows:] = given, 0
-        kernels.forward(values, _array(weight), _array(bias), *layers.table, _block(channels))
+        outputs = _aligned((len(layers.spans), readout.shape[1], batch), given.dtype)
+        outputs.fill(0)
+        kernels.forward(values, outputs, *parameters, layers.wiring, _block(channels))
         ctx.save_for_backward(vertices, weight, bias, readout)
-        ctx.values, ctx.layers, ctx.spans = values, layers, spans
-        parts = _by_span(spans, values, _array(readout))
-        return torch.cat([weights.T @ neurons for neurons, weights in parts])[:, :rows]
+        ctx.values, ctx.layers = values, layers
+        return torch.from_numpy(np.concatenate(outputs)[:, :rows])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         vertices, weight, _, readout = inputs = ctx.saved_tensors
         if torch.is_grad_enabled() or torch._C._functorch.is_legacy_batchedtensor(grad):
-            return *_plain_gradients(ctx, inputs, grad), None, None
-        values, spans, rows = ctx.values, ctx.spans, grad.shape[1]
-        grads = _aligned(values.shape, values.dtype)
-        grads[: spans[0][0]] = 0
-        weight_grad, bias_grad, readout_grad = (np.empty(p.shape, values.dtype) for p in inputs[1:])
-        by_unit = nn.functional.pad(grad, (0, values.shape[2] - rows)).split(readout.shape[2])
-        known, wanted = _by_span(spans, values, _array(readout)), _by_span(spans, grads, readout_grad)
-        for unit_grads, (neurons, weights), outs in zip(by_unit, known, wanted, strict=True):
-            torch.mm(weights, unit_grads, out=outs[0])
-            torch.mm(neurons, unit_grads.T, out=outs[1])
-        block = _block(values.shape[1])
-        kernels.backward(values, grads, _array(weight), weight_grad, bias_grad, *ctx.layers.table, block)
-        found = grads[: len(vertices), :, :rows], weight_grad, bias_grad, readout_grad
-        return *map(torch.from_numpy, found), None, None
+            return *_plain_gradients(ctx.layers, inputs, grad), None
+        values, (n, channels, rows) = ctx.values, vertices.shape
+        shape = len(ctx.layers.spans), readout.shape[1]
+        output_grads = _aligned((*shape, values.shape[2]), values.dtype)
+        output_grads[..., :rows], output_grads[..., rows:] = grad.numpy(force=True).reshape(*shape, rows), 0
+        state = kernels.Pass(values, _aligned(values.shape, values.dtype), np.zeros(len(values), bool))
+        found = [np.empty(parameter.shape, values.dtype) for parameter in inputs[1:]]
+        kernels.backward(
+            state, output_grads, _array(weight), _array(readout), *found, ctx.layers.wiring, _block(channels)
+        )
+        return *map(torch.from_numpy, [state.grads[:n, :, :rows], *found]), None
 
 
-def _by_span(spans: Spans, values: Array, readout: Array) -> list[tuple[Tensor, Tensor]]:
-    """Views of each span's neurons (width, batch) and of their readout weights (width, units)."""
-    first = spans[0][0]
-
-    def matrix(part: Array) -> Tensor:
-        return torch.from_numpy(part.reshape(part.shape[0] * part.shape[1], part.shape[2]))
-
-    return [(matrix(values[a:b]), matrix(readout[a - first : b - first])) for a, b in spans]
-
-
-def _plain_gradients(ctx: Any, inputs: tuple[Tensor, ...], grad: Tensor) -> list[Tensor | None]:
+def _plain_gradients(layers: HasseLayers, inputs: tuple[Tensor, ...], grad: Tensor) -> list[Tensor | None]:
     """The same gradients from ordinary operators, which can be differentiated again."""
     differentiable = torch.is_grad_enabled()
     with torch.enable_grad():
         # Fresh views, since one input may descend from another, as when a unit is applied twice.
         inputs = tuple(tensor.view_as(tensor) for tensor in inputs)
-        sums = read_out(ctx.layers.plain(*inputs[:3]), inputs[3], ctx.spans)
+        sums = read_out(layers.plain(*inputs[:3]), inputs[3], layers.spans)
     wanted = [tensor for tensor in inputs if tensor.requires_grad]
     found = iter(torch.autograd.grad(sums, wanted, grad, create_graph=differentiable, allow_unused=True))
     return [next(found) if tensor.requires_grad else None for tensor in inputs]

@@ -51,7 +51,7 @@ def masked_dense(net, x):
         bias = torch.cat([next(biases) for _ in above])
         levels.append(torch.relu(levels[-1] @ matrix.reshape(len(above) * C, -1).T + bias))
         below = above
-    readout = net.readout.flatten(0, 1)
+    readout = net.readout.transpose(1, 2).flatten(0, 1)
     if net.readout_units:
         parts = readout.split([level.shape[1] for level in levels])
         units = torch.cat([level @ part for level, part in zip(levels, parts, strict=True)], dim=1)
@@ -110,11 +110,11 @@ def test_higher_derivatives_and_function_transforms():
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_learns_as_a_block_of_another_network(architecture):
-    block = unit(PAPER, 3, 4, architecture=architecture)
+    block = unit(PAPER, 3, 8, architecture=architecture)
     x = rows(256, 7).detach()
     y = (x[:, 3] + x[:, 5]).abs()
     model = torch.nn.Sequential(block, torch.nn.AdaptiveAvgPool1d(1), torch.nn.Flatten(0))
-    optimiser = torch.optim.Adam(model.parameters(), 0.02)
+    optimiser = torch.optim.Adam(model.parameters(), 0.01)
     for _ in range(250):
         optimiser.zero_grad()
         (loss := (model(x) - y).square().mean()).backward()
