@@ -58,7 +58,7 @@ def _data(scene: Scene) -> dict[str, Any]:
         "parts": parts,
         "sides": np.maximum(1.02 * np.ptp(poses, axis=(0, 1)), 0.05).tolist(),
         "eye": [0, 0, 1] if planar else eye(up).tolist(),
-        "light": {"ambient": 1, "diffuse": 0} if planar else {"ambient": 0.7, "diffuse": 0.4},
+        "light": {"ambient": 1, "diffuse": 0} if planar else {"ambient": 0.5, "diffuse": 0.5},
         "up": [int(axis == up) for axis in "xyz"],
     }
 

@@ -64,10 +64,13 @@ def build_scene(thing: Complex | Map, color: str | None, truth: Any, cut: float,
     used, numbers = np.unique(np.concatenate([block.ravel() for block in blocks]), return_inverse=True)
     parts = np.split(numbers, np.cumsum([block.size for block in blocks])[:-1])
     f = None if values is None else thing if isinstance(thing, PLMap) else PLMap(K, values)
+    colors = _colors(K, f, color, truth, main, cells)
+    if colors and K.dim < 2:  # Light points and lines would vanish on white.
+        colors = colors._replace(palette="viridis")
     return Scene(
         [np.pad(pose[used], ((0, 0), (0, width - pose.shape[1]))) for pose in poses],
         [part.reshape(block.shape) for part, block in zip(parts, blocks, strict=True)],
-        _colors(K, f, color, truth, main, cells),
+        colors,
         up,
     )
 
