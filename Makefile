@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo lint test test-browser test-install docs benchmark
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -19,6 +19,17 @@ lint: .venv/ready
 
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+# Needs chromium, node and npm on the PATH.
+test-browser: .venv/ready
+	npm install --silent --no-package-lock --prefix tests/browser
+	$(BIN)/pytest tests/browser
+
+test-install:
+	PYTHON=$(PYTHON) tests/install.sh
+
+docs: .venv/ready
+	$(BIN)/python docs/make.py --pictures
 
 benchmark: .venv/ready
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[benchmarks]"

@@ -35,6 +35,10 @@ def test_tutorial(script, empty_folder):
     runpy.run_path(str(script), run_name="__main__")
 
 
+def test_the_api_reference_is_current():
+    assert runpy.run_path(str(ROOT / "docs" / "make.py"))["api_reference"]() == (ROOT / "docs" / "api.md").read_text()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL))

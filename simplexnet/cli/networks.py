@@ -10,6 +10,8 @@ from simplexnet.nets.exported import SUFFIXES, read_metadata
 
 Form = Annotated[str, typer.Option(help="The network: routed, two-layer or relu.")]
 Float32 = Annotated[bool, typer.Option("--float32", help="Compute in float32, and report the error that adds.")]
+Origin = Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")]
+Reach = Annotated[float | None, typer.Option(help="How far from the mesh a network goes with nearest or extend.")]
 Outside = Annotated[str | None, typer.Option(help="For points outside: raise, nan, nearest or extend.")]
 Tolerance = Annotated[float | None, typer.Option(help="How far from the mesh a point still counts as inside.")]
 

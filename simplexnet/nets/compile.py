@@ -59,6 +59,10 @@ def compile(
         raise InputError('trainable, values_input and reach need form="routed"')
     if reach is not None and all(link.outside in ("raise", "nan") for link in links):
         raise InputError('reach applies to a map with outside="nearest" or "extend"')
+    if form == "relu" and any(link.outside in ("nearest", "extend") for link in links):
+        raise InputError(
+            'the relu form equals a map only on its domain, so it cannot have outside="nearest" or "extend"'
+        )
     if values_input and len(links) > 1:
         raise InputError("a chain has no one set of vertex values to take as an input")
     if origin:

@@ -1,9 +1,13 @@
 """When float32 can stand for a map."""
 
+from typing import Any
+
 import numpy as np
 
+from simplexnet._base.checks import Floats
 from simplexnet.geometry.locator import Locator
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.simplicial import SimplicialMap
 
 EPS = float(np.finfo(np.float32).eps)
 SLACK = 1e-6  # a weight this far below zero is rounding
@@ -42,14 +46,13 @@ def centred(links: list[PLMap]) -> list[PLMap]:
     """A chain's maps with each space's origin at the centre of its mesh, as recorded in their notes."""
     values = links[-1].values[np.unique(links[-1].domain.cells)]
     origins = [f.locator.bounds.mean(axis=0) for f in links] + [(values.min(axis=0) + values.max(axis=0)) / 2]
-    return [
-        PLMap(
-            f.domain.with_points(f.domain.points - before),
-            f.values - after,
-            f.outside,
-            tolerance=f.tolerance,
-            error=f.error,
-            notes=f.notes | {"input_origin": before.tolist(), "output_origin": after.tolist()},
-        )
-        for f, before, after in zip(links, origins, origins[1:], strict=False)
-    ]
+    return [_shifted(*link) for link in zip(links, origins, origins[1:], strict=False)]
+
+
+def _shifted(f: PLMap, before: Floats, after: Floats) -> PLMap:
+    if isinstance(f, SimplicialMap):
+        image: dict[str, Any] = {"codomain": f.codomain.with_points(f.codomain.points - after)}
+    else:
+        image = {"values": f.values - after}
+    notes = f.notes | {"input_origin": before.tolist(), "output_origin": after.tolist()}
+    return f.replace(domain=f.domain.with_points(f.domain.points - before), tolerance=f.tolerance, notes=notes, **image)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from simplexnet._base.errors import InputError
-from simplexnet.cli.networks import Float32, Form, Outside, Tolerance, check_output, given, write_map
+from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, Tolerance, check_output, given, write_map
 from simplexnet.cli.output import Json, report
 
 
@@ -20,9 +20,9 @@ def command(
     field: Annotated[str | None, typer.Option(help="Compile this point field itself.")] = None,
     form: Form = "routed",
     float32: Float32 = False,
-    origin: Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")] = False,
+    origin: Origin = False,
     outside: Outside = None,
-    reach: Annotated[float | None, typer.Option(help="How far nearest and extend go from the mesh.")] = None,
+    reach: Reach = None,
     tolerance: Tolerance = None,
     values_input: Annotated[bool, typer.Option("--values-input", help="Take vertex values as an input.")] = False,
     as_json: Json = False,

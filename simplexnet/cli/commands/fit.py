@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.networks import Float32, Form, Outside, check_output, given, write_map
+from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, given, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
 
@@ -22,9 +22,9 @@ def command(
     seed: Annotated[int, typer.Option(help="Chooses the held-out pairs.")] = 0,
     form: Form = "routed",
     float32: Float32 = False,
-    origin: Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")] = False,
+    origin: Origin = False,
     outside: Outside = None,
-    reach: Annotated[float | None, typer.Option(help="How far nearest and extend go from the cage.")] = None,
+    reach: Reach = None,
     as_json: Json = False,
 ) -> None:
     """Fit a map of the space round some points, from where they go or from two poses of a mesh."""

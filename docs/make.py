@@ -1,0 +1,122 @@
+"""Write the API reference from the docstrings, and with --pictures the pictures too: `make docs`."""
+
+import inspect
+import re
+import sys
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+
+import simplexnet as sn
+from simplexnet.geometry.grid_layout import node_parts
+
+DOCS = Path(__file__).parent
+SECTIONS = {
+    "topology": "Complexes and topology",
+    "geometry": "Geometry",
+    "maps": "Maps",
+    "nets": "Networks",
+    "filtering": "Dependence and the TMFG",
+    "learn": "Estimators",
+    "io": "Files and other libraries",
+    "plotting": "Pictures",
+    "_base": "Errors",
+}
+
+
+def markdown(thing):
+    """A numpydoc docstring with its sections as lists."""
+    summary, *sections = re.split(r"^(\w[\w ]*)\n-{3,}\n", inspect.getdoc(thing), flags=re.MULTILINE)
+    parts = [summary.strip()]
+    for title, body in zip(sections[::2], sections[1::2], strict=True):
+        items = re.findall(r"^(\S.*)\n?((?: +.*\n?)*)", body, flags=re.MULTILINE)
+        lines = [f"- `{name.split(' : ')[0]}`: {' '.join(text.split())}".removesuffix(": ") for name, text in items]
+        parts.append(f"{title}:\n\n" + "\n".join(lines))
+    return "\n\n".join(parts)
+
+
+def signature(function):
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    return str(inspect.Signature([p.replace(annotation=p.empty) for p in parameters]))
+
+
+def members(cls):
+    """The documented public methods and properties that simplexnet defines."""
+    for name, member in inspect.getmembers_static(cls):
+        function = member.func if isinstance(member, cached_property) else getattr(member, "fget", member)
+        ours = inspect.isfunction(function) and function.__module__.startswith("simplexnet")
+        if ours and not name.startswith("_") and (text := inspect.getdoc(function)):
+            call = signature(function) if function is member else ""
+            yield f"- `{name}{call}`: {text.splitlines()[0]}"
+
+
+def entry(name):
+    thing = getattr(sn, name)
+    is_error = inspect.isclass(thing) and issubclass(thing, Exception)
+    parts = [f"### {name}", *([] if is_error else [f"`{name}{signature(thing)}`"]), markdown(thing)]
+    if inspect.isclass(thing) and (listed := list(members(thing))):
+        parts.append("Members:\n\n" + "\n".join(listed))
+    return "\n\n".join(parts)
+
+
+def api_reference():
+    def section(name):
+        return list(SECTIONS).index(getattr(sn, name).__module__.split(".")[1])
+
+    parts = ["# API reference", "Every name below is `simplexnet.NAME`. `make docs` writes this page."]
+    for number, names in groupby(sorted(sn.__all__, key=lambda name: (section(name), name.lower())), section):
+        parts += [f"## {list(SECTIONS.values())[number]}", *map(entry, names)]
+    return "\n\n".join(parts) + "\n"
+
+
+def draw_index(path):
+    """A graded mesh under its grids, and the cells that one bin lists."""
+    rng = np.random.default_rng(3)
+    angle, radius = 2 * np.pi * rng.random(110), 10 ** (-1.7 * rng.random(110))
+    K = sn.triangulate(radius[:, None] * np.c_[np.cos(angle), np.sin(angle)])
+    grid, point = sn.Locator(K).grid, min(K.points, key=lambda p: np.hypot(p[0] - 0.3, p[1])) + 0.008
+    origins, axes, last, strides, _ = node_parts(grid.nodes, 2)
+    index = (axes[0] @ (point - origins[0])).astype(int)
+    number = int(index @ strides[0])
+    listed = grid.entries[grid.starts[number] : grid.starts[number + 1]]
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    for ax, half in zip(figure.subplots(1, 2), (0.7, 0.09), strict=True):
+        ax.add_collection(PolyCollection(K.points[K.cells[listed]], color="#f4c27a"))
+        ax.triplot(*K.points.T, K.cells, color="0.2", linewidth=0.6)
+        for node, (origin, inverse, ends) in enumerate(zip(origins, np.linalg.inv(axes), last + 1, strict=True)):
+            lines = [[(i, 0), (i, ends[1])] for i in range(int(ends[0]) + 1)]
+            lines += [[(0, j), (ends[0], j)] for j in range(int(ends[1]) + 1)]
+            style = {"color": "#c0392b", "linewidth": 0.4} if node else {"color": "#2b6cb0", "linewidth": 0.6}
+            ax.add_collection(LineCollection(origin + np.array(lines) @ inverse.T, alpha=0.7, **style))
+        ax.plot(*point, "ko")
+        ax.set(xlim=(-half, half), ylim=(-half, half), xticks=[], yticks=[], aspect=1)
+    figure.axes[0].set_title("A point's bin lists a few cells")
+    figure.axes[1].set_title("Crowded bins hold grids of their own")
+    figure.savefig(path, dpi=100)
+
+
+def draw_pictures(folder):
+    bar = sn.box([-0.5, -0.5, 0], [0.5, 0.5, 3], (6, 6, 18))
+    x, y, z = bar.points.T
+    turn, bend = 0.9 * z, 0.45 * z
+    u, v = x * np.cos(turn) - y * np.sin(turn), x * np.sin(turn) + y * np.cos(turn)
+    posed = np.c_[2.2 - (2.2 - u) * np.cos(bend), v, (2.2 - u) * np.sin(bend)]
+    sn.plot(sn.deformation(bar, bar.with_points(posed)), cut=1, path=folder / "deformation.png")
+    fold = "x, y, 0.15*tanh(40*(x - 0.5 - 0.1*sin(6*y))) + 0.03*sin(5*x + 3*y)"
+    sn.plot(sn.approximate(fold, sn.box([0, 0], [1, 1]), 4e-3), path=folder / "fold.png")
+    T = sn.tmfg(np.corrcoef(np.random.default_rng(0).normal(size=(7, 40))) ** 2, names=list("abcdefg"))
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    sn.plot(T, left)
+    sn.plot(T, right, view="layers", path=folder / "hnn.png")
+    draw_index(folder / "index.png")
+
+
+if __name__ == "__main__":
+    (DOCS / "api.md").write_text(api_reference())
+    if "--pictures" in sys.argv:
+        draw_pictures(DOCS / "images")
