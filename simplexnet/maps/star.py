@@ -82,8 +82,9 @@ def simplicial_approximation(
     ToleranceError
         If `g` is `eps` or more from the target, `g` or its projection jumps, or the budget runs out.
     """
-    eps, procedure = positive(eps, "eps"), _local if one_of(method, METHODS, "method") == "local" else _barycentric
-    K, L = _oriented(K, "K"), _oriented(_pure(target), "target")
+    eps = positive(eps, "eps")
+    procedure = _local if one_of(method, METHODS, "method") == "local" else _barycentric
+    K, L = _oriented(K, "K"), _pure(_oriented(target, "target"))
     if domain_homeomorphism is not None:
         if options.get("lipschitz") is not None or options.get("curvature") is not None:
             raise InputError("lipschitz and curvature say nothing of a domain_homeomorphism; compose it into g")
@@ -186,8 +187,6 @@ def _check_budget(condition: StarCondition, marked: Ints) -> None:
 def _check_continuity(condition: StarCondition, marked: Ints) -> None:
     """Raise if a marked cell holds a jump of g or of its projection, which no subdivision mends."""
     gauge, mesh = condition.source.gauge, condition.source.mesh
-    if not len(marked) or mesh.original.dim == 0:
-        return
     if (torn := condition.torn(marked)) is not None:
         vertex = mesh.cells[torn, 0]
         raise ToleranceError(
@@ -195,12 +194,14 @@ def _check_continuity(condition: StarCondition, marked: Ints) -> None:
             f"jumps there, near {place(gauge.values[vertex])}. The image of g crosses a gap, a crack, a flat cell "
             "or an overlap in the target, or passes too far inside a corner"
         )
+    marked = marked[mesh.cells[marked, 0] != mesh.cells[marked, -1]]  # A lone vertex has no edge to search.
     images, extent = diameters(gauge.values, mesh.cells[marked]), float(np.ptp(mesh.points, axis=0).max())
     steepest = np.argsort(-images / diameters(mesh.points, mesh.cells[marked]))[:_SUSPECTS]
     for cell, image in zip(mesh.cells[marked[steepest]], images[steepest], strict=True):
-        first, *others = corners = mesh.points[cell]
+        corners = mesh.points[cell]
+        first, others = corners[0], corners[1:]
         noticed = max(image / 4, condition.eps / 256)
-        if jump := find_jump(gauge.g, np.tile(first, (len(others), 1)), corners[1:], noticed, extent):
+        if jump := find_jump(gauge.g, np.tile(first, (len(others), 1)), others, noticed, extent):
             raise ToleranceError(
                 f"g jumps by {jump.size:.3g} at {place(jump.point)}; only a continuous map has a simplicial "
                 "approximation"
@@ -221,8 +222,9 @@ def _composite(g: Any, homeomorphism: Homeomorphism, K: Complex) -> Callable[[An
 
 
 def _pure(L: Complex) -> Complex:
-    if not isinstance(L, Complex) or not L.lower:
-        return L
+    """The target as its cells alone, which must be all of it."""
+    if L.dim == 0:
+        raise InputError("the target has only vertices; it needs cells of dimension 1 or more")
     if loose := [block[0].tolist() for block in maximal_simplices(L)[1:] if len(block)]:
         raise InputError(f"the target must be pure, but its simplex {loose[0]} is in no cell of dimension {L.dim}")
     return part(L, [L.cells], np.arange(len(L.cells)))
@@ -232,6 +234,6 @@ def _oriented(K: Complex, name: str) -> Complex:
     """The complex with its cells turned to agree, so that a subdivision has the same `orient` as it has."""
     if not isinstance(K, Complex):
         raise InputError(f"{name} must be a Complex, not a {type(K).__name__}")
-    if K.is_abstract or not len(K.cells) or (name == "target" and K.dim == 0):
-        raise InputError(f"{name} must have points and cells, and a target at least edges; this is {K}")
+    if K.is_abstract or not len(K.cells):
+        raise InputError(f"{name} must have points and cells, but it is {K}")
     return orient(K) if K.dim and is_orientable(K) else K

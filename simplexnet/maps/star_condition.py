@@ -20,6 +20,7 @@ from simplexnet.topology.quality import diameters
 _BLOCK = 1 << 13  # cells examined at a time
 _RESERVE = 1 / 16  # of what the distance to L leaves of eps, kept for the interpolation error
 _MOST_ROOM = 1 / 16  # of eps, or of a smaller cell of L; more would only widen the search for faces
+_TORN, _TORN_APART = 1 / 256, 1 / 8  # of the thinnest star: an image this small must fit; sooner if its ends are apart
 _LEAST_ROOM = 1 / 128  # of a hull's extent; with less, bounding the error costs more than halving the cell
 _ROUNDING = 1e-10  # of L's extent: a map this close to a simplicial one is taken to be it
 
@@ -110,9 +111,11 @@ class StarCondition:
         """
         cells, found, L = self.source.mesh.cells[rows], self._landings, self.target.complex
         thinnest = np.full(L.n_vertices, np.inf)
-        heights = np.where(self.target.locator.usable, self.target.locator.charts.rows[:, -1], np.inf)
+        charts = self.target.locator.charts
+        heights = np.where(charts.usable, charts.rows[:, -1], np.inf)  # A chart ends in its cell's least height.
         np.minimum.at(thinnest, L.cells.ravel(), np.repeat(heights, L.dim + 1))
-        tiny = thinnest[self.vertex_map[cells]].min(axis=1) / np.where(self._shared(cells).any(axis=1), 256, 8)
+        tiny = thinnest[self.vertex_map[cells]].min(axis=1)
+        tiny *= np.where(self._shared(cells).any(axis=1), _TORN, _TORN_APART)
         fitting = (found.homes[cells[:, :1]] == self.vertex_map[cells, None]) & (self._rooms[rows, None] > 0)
         suspect = (diameters(self.source.gauge.values, cells) < tiny) & ~fitting.any(axis=2).all(axis=1)
         rows, tiny = rows[suspect], tiny[suspect]

@@ -82,7 +82,7 @@ class Target:
         """
         L, anchors, y = self.complex, self._anchors, hulls.corners
         sizes = size(L.dim + 1), size(L.ambient_dim)
-        within = ~hulls.heights.any(axis=1)
+        within = hulls.heights.max(axis=1) == 0
         choices = nearest if self.curved else self.mesh.roots[nearest]
         kernels.measure_heights(y, choices, anchors.points, anchors.cells, hulls.heights, *sizes)
         reach = hulls.heights.max(axis=1) + 2 * hulls.rooms.max(axis=1)

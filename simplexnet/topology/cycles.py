@@ -105,11 +105,9 @@ def fundamental_chain(K: Complex) -> Ints:
 
 def _levels(K: Complex, dim: int) -> list[_Level]:
     """The matchings of simplices with their facets, for each dimension up to `dim + 1`."""
-    from scipy import sparse
-
     levels, free = [], np.zeros(0, bool)
     for level in range(dim + 2):
-        boundary = K.boundary_matrix(level) if level <= K.dim else sparse.csr_array((len(free), 0), dtype=int)
+        boundary = K.boundary_matrix(level)
         facets = boundary.tocsc().indices.astype(np.int64).reshape(-1, level + 1 if level else 1)
         pairs, critical = np.empty((len(free), 2), np.int64), np.empty(len(free), np.int64)
         starts, cofaces = boundary.indptr.astype(np.int64), boundary.indices.astype(np.int64)

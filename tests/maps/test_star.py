@@ -191,11 +191,19 @@ def test_what_cannot_be_reached_says_why(g, eps, options, message):
         sn.approximate(g, SQUARE, eps, **{"target": SQUARE} | options)
 
 
+def test_lone_vertices_are_snapped_unless_two_places_are_closest():
+    cloud = sn.Complex([[0], [1]], [[0.1, 0.7], [0.3, 0.3]])
+    check(sn.approximate("x, y", cloud, 0.01, target=SQUARE), "x, y", 0.01)
+    with pytest.raises(sn.ToleranceError, match=r"at \(0.3, 0.3\)"):
+        sn.approximate("x, y", cloud, 0.01, target=CRACKED)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"target": CUBE}, "g gives 2 coordinates, but the target has 3"),
         ({"target": sn.Complex([[0, 1, 2]])}, "must have points"),
+        ({"target": sn.Complex([[0]], [[0, 0]])}, "only vertices"),
         ({"target": "square.obj"}, "must be a Complex"),
         ({"target": sn.Complex([[0, 1, 2], [2, 3]], SQUARE.points)}, r"pure, but its simplex \[2, 3\]"),
         ({"method": "uniform"}, "method must be one of"),

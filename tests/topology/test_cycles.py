@@ -15,7 +15,7 @@ def check_basis(K, dim, field):
     """Return the rank, once the chains are cycles, the cochains cocycles, and the two dual."""
     cycles, cocycles = homology_basis(K, dim, field)
     rank = cycles.shape[1]
-    zeros = [K.boundary_matrix(dim) @ cycles, *([cocycles @ K.boundary_matrix(dim + 1)] if dim < K.dim else [])]
+    zeros = K.boundary_matrix(dim) @ cycles, cocycles @ K.boundary_matrix(dim + 1)
     for matrix in (*zeros, cocycles @ cycles - np.eye(rank)):
         assert not (matrix % field if field else matrix).any()
     return rank
