@@ -136,11 +136,11 @@ def compare_probes(
 ) -> None:
     """Write each cell's largest error at its probes and largest misfit of its model to `found`, (2, c).
 
-    `worst` gets the row of `y` with that error.
+    `worst`, (2, c), gets the probes where they are, counted from the cell's first.
     """
     row = 0
     for cell in range(len(cells)):
-        largest, misfit = -1.0, 0.0
+        largest, misfit = -1.0, -1.0
         for probe in range(starts[cell], stops[cell]):
             square, residue = 0.0, 0.0
             for axis in range(values.shape[1]):
@@ -154,7 +154,8 @@ def compare_probes(
                 square += error * error
                 residue += (error - 4 * model) ** 2
             if square > largest:
-                largest, worst[cell] = square, row
-            misfit = max(misfit, residue)
+                largest, worst[0, cell] = square, probe - starts[cell]
+            if residue > misfit:
+                misfit, worst[1, cell] = residue, probe - starts[cell]
             row += 1
         found[0, cell], found[1, cell] = math.sqrt(largest), math.sqrt(misfit)

@@ -12,8 +12,9 @@ import numpy as np
 from simplexnet._base.checks import Floats, Ints, whole
 from simplexnet.geometry.refine import Bisection, Cut, grown
 from simplexnet.maps import sample_kernels as kernels
-from simplexnet.maps.function import Function
+from simplexnet.maps.function import BATCH, Function
 from simplexnet.maps.gauge import Batch, Gauge, missed
+from simplexnet.maps.witnesses import Witnesses
 
 SAMPLES = 1 << 20
 
@@ -21,8 +22,11 @@ SAMPLES = 1 << 20
 # The multiples are about the most that was needed on random kinks and square roots in one to four dimensions.
 _TIERS = ((2, 40.0), (8, 6.0), (48, 2.25))
 
-# A margin does not shrink at a jump below eps. After this many halvings with no sample over eps, it is dropped.
+# At a jump below eps the misfit never shrinks. So after this many halvings that only the margin asked for,
+# a search closes in on the worst places, and the margin starts again from a small one that fades.
 _PATIENCE = 3
+_SEARCHED_MARGIN = 0.25
+_ZOOMS = 0.25 * 0.4 ** np.arange(16)  # the search's reach at each step, as a share of the cell
 
 
 class SampledGauge(Gauge):
@@ -37,18 +41,14 @@ class SampledGauge(Gauge):
         self._quotas[: len(K.cells)] = whole(samples, "samples") * (K.measures / (K.measures.sum() or 1))
         self._weights = _spread(K.dim)
         self._doubts = np.zeros(len(mesh.cells), np.int16)  # cuts in a row that only the margin asked for
-        # Samples that the model did not foresee stay with their cells, lest the halves' probes miss the place.
-        self._witness_rows = np.empty(0, np.int64)
-        self._witness_x, self._witness_y = mesh.points[:0].copy(), self.values[:0].copy()
+        self._witnesses = Witnesses(mesh, self.values.shape[1])
 
     def follow(self, cut: Cut) -> None:
         super().follow(cut)
         if len(self._doubts) < len(self.mesh.cells):
             self._doubts = grown(self._doubts, 2 * len(self.mesh.cells))
         self._doubts[cut.cells] = self._doubts[cut.parents]
-        moved = np.flatnonzero(np.isin(self._witness_rows, cut.cells, kind="table"))
-        if len(moved):
-            self._witness_rows[moved] = self._holders(moved, cut)
+        self._witnesses.follow(cut)
 
     def errors(self, rows: Ints, goals: Floats) -> Floats:
         doubts = self._doubts[rows]
@@ -60,73 +60,68 @@ class SampledGauge(Gauge):
         dim, goals, model = self.mesh.original.dim, batch.goals, self.model_bounds(batch)
         if dim == 0:
             return model
-        plain, misfit = np.maximum(model, self._witnessed(batch.rows)), np.zeros(len(goals))
-        estimate, spent = plain.copy(), np.zeros(len(goals), np.int64)
-        quotas = np.ldexp(self._quotas[self.mesh.roots[batch.rows]], -self.mesh.depths[batch.rows])
-        excused = self._doubts[batch.rows] >= _PATIENCE * dim
-        least = np.where(excused, 0, _TIERS[-1][1])  # the margin that no further probes could remove
+        peaks = np.zeros((2, len(goals)))  # the worst error and the worst misfit at a probe
+        places = np.zeros((2, len(goals)), np.int64)  # those probes
+        plain = np.maximum(model, self._witnesses.errors(batch.rows, self.values))  # the error with no margin
+        estimate, misfit, spent = plain.copy(), peaks[1], np.zeros(len(goals), np.int64)
+        quotas = np.ldexp(self._quotas[self.mesh.roots[batch.rows]], -self.mesh.depths[batch.rows]).astype(np.int64)
+        overdue = self._doubts[batch.rows] / dim - _PATIENCE
+        least = np.where(overdue < 0, _TIERS[-1][1], _SEARCHED_MARGIN * 0.5**overdue)  # the final margin
         todo = np.flatnonzero(plain <= goals)
-        for tier, (density, margin) in enumerate(_TIERS):
-            wanted = np.maximum(density * max(batch.errors.shape[1], 3), quotas[todo] * (tier > 0))
-            fresh, stops = todo[wanted >= spent[todo] + 1], wanted[wanted >= spent[todo] + 1].astype(np.int64)
-            found = self._sample(batch.take(fresh), model[fresh], spent[fresh], stops)
-            plain[fresh], misfit[fresh] = np.maximum((plain[fresh], misfit[fresh]), found)
-            spent[fresh] = stops
+        # The last tier is repeated until the quota of the largest cell is spent, a batch at a time.
+        for density, margin in _TIERS + _TIERS[-1:] * int(quotas.max() // BATCH):
+            wanted = np.maximum(
+                _count(density, dim), np.minimum(quotas[todo], (spent[todo] + BATCH) * (spent[todo] > 0))
+            )
+            fresh, stops = todo[wanted > spent[todo]], wanted[wanted > spent[todo]]
+            if (most := stops.max(initial=0)) > len(self._weights):
+                self._weights = np.concatenate([self._weights, _scattered(dim, len(self._weights), most)])
+            found, where = self._sample(batch.take(fresh), model[fresh], spent[fresh], stops, self._weights)
+            places[:, fresh] = np.where(found > peaks[:, fresh], where, places[:, fresh])
+            peaks[:, fresh], spent[fresh] = np.maximum(peaks[:, fresh], found), stops
+            plain[fresh] = np.maximum(plain[fresh], found[0])
             estimate[todo] = plain[todo] + margin * misfit[todo]
-            unsettled = (estimate[todo] > goals[todo]) | (quotas[todo] >= spent[todo] + 1)
+            unsettled = (estimate[todo] > goals[todo]) | (quotas[todo] > spent[todo])
             todo = todo[unsettled & (plain[todo] + least[todo] * misfit[todo] <= goals[todo])]
-        estimate[todo] = goals[todo]  # Only the excused are left.
+        if len(todo):  # Only overdue cells are left.
+            searches = [self._zoom(batch.take(todo), model[todo], places[:, todo], peak) for peak in (0, 1)]
+            plain[todo] = np.max([plain[todo], *searches], axis=0)
+            estimate[todo] = plain[todo] + least[todo] * misfit[todo]
         self._doubts[batch.rows[(estimate > goals) & (plain <= goals)]] += 1
         return np.where(estimate <= goals, estimate, missed(plain, goals))
 
-    def _sample(self, batch: Batch, model: Floats, starts: Ints, stops: Ints) -> Floats:
-        """(2, c) each cell's largest error and largest misfit at its probes from `starts` to `stops`."""
-        if (most := stops.max(initial=0)) > len(self._weights):
-            more = _scattered(self.mesh.original.dim, len(self._weights), most)
-            self._weights = np.concatenate([self._weights, more])
-        found = np.empty((2, len(starts)))
-        for part, x, y in self.probe(batch.cells, starts, stops, self._weights):
-            some, span = batch.take(part), (starts[part], stops[part], self._weights)
-            result, worst = np.empty((2, len(some.rows))), np.empty(len(some.rows), np.int64)
-            kernels.compare_probes(self.values, some.cells, some.errors, *span, y, result, worst, self.mesh.corners)
-            found[:, part] = result
-            if (surprise := result[0] > np.maximum(some.goals / 2, 2 * model[part])).any():
-                self._witness_rows = np.concatenate([self._witness_rows, some.rows[surprise]])
-                self._witness_x = np.concatenate([self._witness_x, x[worst[surprise]]])
-                self._witness_y = np.concatenate([self._witness_y, y[worst[surprise]]])
-        return found
-
-    def _witnessed(self, rows: Ints) -> Floats:
-        """(c,) the largest error of each of these cells at the witnesses that it holds."""
-        largest = np.zeros(len(rows))
-        here = np.flatnonzero(np.isin(self._witness_rows, rows, kind="table"))
-        if len(here):
-            cells = self.mesh.cells[self._witness_rows[here]]
-            weights = _barycentric(self.mesh.points[cells], self._witness_x[here])
-            errors = self._witness_y[here] - np.einsum("wi,wim->wm", weights, self.values[cells])
-            order = np.argsort(rows)
-            owners = order[np.searchsorted(rows, self._witness_rows[here], sorter=order)]
-            np.maximum.at(largest, owners, np.linalg.norm(errors, axis=1))
+    def _zoom(self, batch: Batch, model: Floats, probes: Ints, peak: int) -> Floats:
+        """(c,) the largest error met while closing in on the worst error (`peak` 0) or misfit (1)."""
+        corners, centres = batch.cells.shape[1], self._weights[probes[peak]]
+        moves = np.concatenate([np.eye(corners) - 1 / corners, 1 / corners - np.eye(corners)])
+        moves = np.concatenate([np.zeros((1, corners)), moves, 0.4 * moves])
+        starts, largest = len(moves) * np.arange(len(centres)), np.zeros(len(centres))
+        for reach in _ZOOMS:
+            weights = np.maximum(centres[:, None] + reach * moves, 1e-12).reshape(-1, corners)
+            weights /= weights.sum(axis=1, keepdims=True)
+            found, where = self._sample(batch, model, starts, starts + len(moves), weights)
+            centres, largest = weights[where[peak]], np.maximum(largest, found[0])
         return largest
 
-    def _holders(self, witnesses: Ints, cut: Cut) -> Ints:
-        """For witnesses whose cells were cut, the part that holds each."""
-        rows = self._witness_rows[witnesses]
-        parts = np.flatnonzero(np.isin(cut.parents, rows, kind="table"))
-        parts = parts[np.argsort(cut.parents[parts], kind="stable")]
-        first, last = (np.searchsorted(cut.parents[parts], rows, side) for side in ("left", "right"))
-        starts = np.cumsum(last - first) - (last - first)
-        owners = np.repeat(np.arange(len(rows)), last - first)
-        candidates = cut.cells[parts[np.arange(len(owners)) + (first - starts)[owners]]]
-        corners = self.mesh.points[self.mesh.cells[candidates]]
-        inside = _barycentric(corners, self._witness_x[witnesses[owners]]).min(axis=1)
-        return candidates[np.lexsort((-inside, owners))[starts]]
+    def _sample(self, batch: Batch, model: Floats, starts: Ints, stops: Ints, weights: Floats) -> tuple[Floats, Ints]:
+        """(2, c) each cell's largest error and misfit at `weights[start:stop]`, and their rows in `weights`."""
+        found, places = np.empty((2, len(starts))), np.tile(starts, (2, 1))
+        for part, x, y in self.probe(batch.cells, starts, stops, weights):
+            some, span = batch.take(part), (starts[part], stops[part], weights)
+            result, worst = np.empty((2, len(some.rows))), np.zeros((2, len(some.rows)), np.int64)
+            kernels.compare_probes(self.values, some.cells, some.errors, *span, y, result, worst, self.mesh.corners)
+            found[:, part] = result
+            places[:, part] += worst
+            if (surprise := result[0] > np.maximum(some.goals / 2, 2 * model[part])).any():
+                counts = stops[part] - starts[part]
+                rows = (np.cumsum(counts) - counts + worst[0])[surprise]
+                self._witnesses.add(some.rows[surprise], x[rows], y[rows])
+        return found, places
 
 
-def _barycentric(corners: Floats, x: Floats) -> Floats:
-    """(c, d + 1) the weights of one point in each of the simplices (c, d + 1, D), flat ones included."""
-    rest = np.einsum("cx,cxi->ci", x - corners[:, 0], np.linalg.pinv(corners[:, 1:] - corners[:, :1]))
-    return np.column_stack([1 - rest.sum(axis=1), rest])
+def _count(density: int, dim: int) -> int:
+    """A cell's probes at so many an edge. A segment gets as many as a triangle."""
+    return density * max(dim * (dim + 1) // 2, 3)
 
 
 def _scattered(dim: int, start: int, stop: int) -> Floats:
@@ -141,7 +136,7 @@ def _scattered(dim: int, start: int, stop: int) -> Floats:
 @functools.cache
 def _spread(dim: int) -> Floats:
     """The weights of a cell's first probes, each as far as can be from the corners, midpoints and the others."""
-    count = _TIERS[-1][0] * max(dim * (dim + 1) // 2, 3)
+    count = _count(_TIERS[-1][0], dim)
     # Cubing draws the candidates to the faces, where the error of a kink that clips a cell is largest.
     candidates = _scattered(dim, 0, 16 * count) ** 3
     candidates /= candidates.sum(axis=1, keepdims=True)

@@ -115,6 +115,21 @@ def test_random_formulas_stay_within_a_tight_bound(seed):
     assert not smooth or f.error.value <= 1.5 * found + 1e-12
 
 
+def test_random_cusps_do_not_hide_from_the_samples():
+    rng = np.random.default_rng(0)
+    for _ in range(40):
+        cusps, power, eps = rng.random(5), rng.uniform(0.25, 0.6), 10 ** rng.uniform(-2.5, -0.7)
+
+        def g(x, cusps=cusps, power=power):
+            return (np.abs(x - cusps) ** power).sum(axis=1, keepdims=True)
+
+        f = sn.approximate(g, cube(1), eps, samples=0)
+        assert (
+            np.abs(np.interp(cusps, *np.unique(np.c_[f.domain.points, f.values], axis=0).T) - g(cusps[:, None]).T).max()
+            <= eps
+        )
+
+
 def test_a_loose_bound_splits_the_check_and_not_the_mesh():
     f = sn.approximate("sin(3*x*y)^2 + cos(3*x*y)^2", SQUARE, 1e-3)
     assert len(f.domain.cells) == 2 and f.error.value <= 1e-3
@@ -124,7 +139,7 @@ def test_a_loose_bound_splits_the_check_and_not_the_mesh():
 
 def test_a_bound_that_stays_loose_is_given_up(monkeypatch):
     monkeypatch.setattr("simplexnet.maps.proof._WASTE", 4)
-    with pytest.raises(sn.ToleranceError, match="stays loose.*prove=False"):
+    with pytest.raises(sn.ToleranceError, match=r"stays loose.*prove=False"):
         sn.approximate("sqrt(abs(2*x - x - x))", SQUARE, 1e-6)
 
 
