@@ -68,9 +68,7 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     path : path
         Commas separate a .csv, and tabs a .tsv, .tab, .txt or .dat. Add .gz, .bz2 or .xz to compress it.
     """
-    separator = SEPARATORS.get(content_suffix(path))
-    if separator is None:
-        raise FileError(f"cannot write {path}: a table is written as one of {', '.join(SEPARATORS)}")
+    separator = table_separator(path)
     if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
         frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
     columns = {i: _guarded(column) for i, (_, column) in enumerate(frame.items())}
@@ -78,6 +76,13 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     with writing_text(path) as file:
         table = pd.DataFrame(columns, copy=False)
         table.to_csv(file, sep=separator, header=names, index=False, na_rep="NaN", lineterminator="\n")
+
+
+def table_separator(path: PathLike) -> str:
+    """The separator that `write_table` uses for `path`. A name that it cannot write is refused."""
+    if content_suffix(path) not in SEPARATORS:
+        raise FileError(f"cannot write {path}: a table is written as one of {', '.join(SEPARATORS)}")
+    return SEPARATORS[content_suffix(path)]
 
 
 def _read_text(path: PathLike) -> bytes:

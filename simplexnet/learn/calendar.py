@@ -24,11 +24,11 @@ class Calendar(NamedTuple):
         """The calendar that two or more sorted, distinct dates suggest."""
         local = dates.tz_localize(None)
         step = pd.Series(local[1:] - local[:-1]).abs().mode().iloc[0] or DAY
-        if step >= 28 * DAY and (local.is_month_end.all() or local.day.nunique() == 1):
+        if step >= 28 * DAY and (_end_months(local) or local.day.nunique() == 1):
             return cls(int(pd.Series(np.diff(12 * local.year + local.month)).mode().iloc[0]), 0)
         # A weekday or an hour is off only if it had several chances to appear.
         span = local[-1] - local[0]
-        weekdays = sorted(set(local.weekday)) if step <= DAY and span >= 16 * DAY else None
+        weekdays = sorted(set(local.day_of_week)) if step <= DAY and span >= 16 * DAY else None
         daily = pd.Timedelta(seconds=1) <= step < DAY and DAY % step == pd.Timedelta(0) and span >= 3 * DAY
         return cls(0, step.value, weekdays, sorted(set(_seconds(local))) if daily else None)
 
@@ -61,14 +61,18 @@ class Calendar(NamedTuple):
     def _steps(self, dates: pd.DatetimeIndex, start: pd.Timestamp, **limit: Any) -> pd.DatetimeIndex:
         days, rest = divmod(self.nanoseconds, DAY.value)
         if self.months:
-            step = pd.offsets.MonthEnd(self.months) if dates.is_month_end.all() else pd.DateOffset(months=self.months)
+            step = pd.offsets.MonthEnd(self.months) if _end_months(dates) else pd.DateOffset(months=self.months)
         else:
             step = pd.Timedelta(self.nanoseconds) if rest else pd.offsets.Day(days)  # A day may have 23 hours.
         grid = pd.date_range(start, freq=step, name=dates.name, **limit)
         if self.weekdays is not None:
-            grid = grid[grid.weekday.isin(self.weekdays)]
+            grid = grid[grid.day_of_week.isin(self.weekdays)]
         return grid if self.times is None else grid[_seconds(grid).isin(self.times)]
 
 
 def _seconds(dates: pd.DatetimeIndex) -> pd.Index:
     return 3600 * dates.hour + 60 * dates.minute + dates.second
+
+
+def _end_months(dates: pd.DatetimeIndex) -> bool:
+    return bool((dates.day == dates.days_in_month).all())

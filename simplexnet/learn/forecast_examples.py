@@ -16,7 +16,7 @@ from torch import Tensor
 BLOCK = 1 << 18  # values in one block of windows
 PERIODS = 16  # into which the test for a gain cuts the validation rows
 # Many series are random walks, so leaving the last value takes strong evidence. Later steps take less.
-FIRST_CONFIDENCE, LATER_CONFIDENCE = 0.975, 0.7
+FIRST_CONFIDENCE, LATER_CONFIDENCE = 0.99, 0.7
 
 
 class Examples(NamedTuple):
@@ -65,7 +65,7 @@ class Examples(NamedTuple):
         found = []
         for i, horizon in enumerate(self.horizons.tolist()):
             old, new = before[:, i], after[:, i]
-            count = int(np.clip(len(old) // horizon, 3, PERIODS))
+            count = int(np.clip(len(old) // (2 * horizon - 1), 3, PERIODS))
             old, new = (torch.stack([part.sum() for part in loss.tensor_split(count)]) for loss in (old, new))
             shares = (old - new) / (old + new + 1e-12)
             is_steady = shares.mean() > stdtrit(count - 1, confidences[i]) * shares.std() / count**0.5

@@ -12,6 +12,7 @@ from simplexnet.learn.forecast_examples import Examples, errors
 from simplexnet.learn.series import seasonal_lag
 
 FACTORS = 8
+FAR = 4  # standard deviations of the training rows
 VIEWS = 3  # of a series: itself, its part in the first principal component, and in the first FACTORS
 PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
 
@@ -20,6 +21,11 @@ def centred(z: Tensor) -> tuple[Tensor, Tensor]:
     """Windows less their means, and those means."""
     level = z.mean(dim=-1, keepdim=True)
     return z - level, level
+
+
+def familiar(level: Tensor) -> Tensor:
+    """`level`, fading to zero far from the training rows: a series that has moved away does not revert."""
+    return level * (FAR - level.abs()).clamp(0, 1)
 
 
 def views(z: Tensor, factors: Tensor) -> Tensor:
@@ -66,7 +72,8 @@ class Level(Shared):
     """The same with the levels, for series that revert to their mean."""
 
     def features(self, z: Tensor, factors: Tensor) -> Tensor:
-        return views(z[..., -self.lags :], factors).reshape(1, -1, VIEWS * self.lags)
+        swings, level = centred(z[..., -self.lags :])
+        return views(swings + familiar(level), factors).reshape(1, -1, VIEWS * self.lags)
 
 
 class Own(Ridge):
@@ -80,7 +87,7 @@ class Own(Ridge):
 
     def features(self, z: Tensor, factors: Tensor) -> Tensor:
         swings, level = centred(z[..., -self.lags :])
-        return torch.cat([swings, level, torch.ones_like(level)], dim=2).transpose(0, 1)
+        return torch.cat([swings, familiar(level), torch.ones_like(level)], dim=2).transpose(0, 1)
 
     def grouped(self, y: Tensor) -> Tensor:
         return y.transpose(0, 1)

@@ -12,13 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats
-from simplexnet.learn.forecast_linear import VIEWS, LinearPath, centred, views
+from simplexnet.learn.forecast_join import StarReadout
+from simplexnet.learn.forecast_linear import FAR, VIEWS, LinearPath, centred, familiar, views
 from simplexnet.nets.hnn import HNN
 from simplexnet.nets.hnn_layers import uniform
+from simplexnet.nets.tracing import tracing
 from simplexnet.topology.complex import Complex
 
 STEPS = 4  # of our LSTM, which reads a window in at most this many patches
-CONTEXT = 16  # outputs of our HNN, of which each series takes its own mixture
 RECENT = 4  # rows that the HNN sees beside each encoding
 
 
@@ -46,7 +47,7 @@ class ForecastNetwork(nn.Module):
 
     centre: Tensor
     scale: Tensor
-    hnn: HNN | None
+    hnn: Any  # a module with `rewired`, or None
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
@@ -72,7 +73,9 @@ class ForecastNetwork(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         z = ((x.double() - self.centre) / self.scale).transpose(1, 2).contiguous()
-        y = self.standardised(z).transpose(1, 2) * self.scale + self.centre
+        # ONNX Runtime's LSTM aborts the process on an empty batch, so an export adds one window.
+        y = self.standardised(nn.functional.pad(z, (0, 0, 0, 0, 0, 1)))[:-1] if tracing() else self.standardised(z)
+        y = y.transpose(1, 2) * self.scale + self.centre
         return y[:, 0] if self.shape.single else y
 
     def example_inputs(self) -> tuple[Tensor]:
@@ -98,7 +101,7 @@ class PaperNetwork(ForecastNetwork):
         self.lstm = _seeded(nn.LSTM(1, shape.hidden, device="meta"), shape.hidden, generator)
         self.summary = _linear(shape.hidden, 1, generator)
         outputs = len(shape.names) * len(shape.horizons)
-        self.hnn = _unit(shape, K, outputs, 1, generator)
+        self.hnn = HNN(K, outputs, shape.channels, architecture=str(shape.architecture), generator=generator).float()
 
     def standardised(self, z: Tensor) -> Tensor:
         n = len(self.shape.names)
@@ -117,6 +120,8 @@ class Reading(NamedTuple):
 class Encoder(nn.Module):
     """The LSTM that all series share, and the correction that it makes to one series by itself."""
 
+    reach: Tensor  # (horizons,) the linear path's usual error over the usual spread of a window
+
     def __init__(self, shape: Shape, generator: torch.Generator) -> None:
         super().__init__()
         self.patch, self.steps = shape.patch, -(-shape.window // shape.patch)
@@ -127,6 +132,7 @@ class Encoder(nn.Module):
         self.traits = _zeros(len(shape.names), 2 * hidden)  # what sets each series apart
         self.narrow = _linear(2 * hidden, hidden, generator)
         self.out = _zeros(hidden, horizons)
+        self.register_buffer("reach", torch.ones(horizons, dtype=torch.float32))
 
     def read(self, seen: Tensor, linear: Tensor) -> Reading:
         """Normalise (count, VIEWS, window) views, whose linear forecasts are (count, horizons)."""
@@ -136,8 +142,7 @@ class Encoder(nn.Module):
         unit = swings.square().mean(dim=(1, 2))[:, None].sqrt() + 1e-6
         patches = nn.functional.pad(swings / unit[..., None], (self.padding, 0))
         patches = patches.reshape(-1, VIEWS, self.steps, self.patch).permute(2, 0, 1, 3).flatten(2)
-        # Bounded, so that a series which leaves the range of the training rows looks like its edge.
-        bounded = torch.cat([levels[..., 0].float(), unit.log(), ahead / unit], dim=1).clamp(-4, 4)
+        bounded = torch.cat([familiar(levels[..., 0]).float(), unit.log(), ahead / unit], dim=1).clamp(-FAR, FAR)
         return Reading(patches, bounded, spread)
 
     def forward(self, reading: Reading, series: Tensor) -> Tensor:
@@ -147,14 +152,18 @@ class Encoder(nn.Module):
         mixed = (mixed.reshape(-1, *series.shape, mixed.shape[1]) + self.traits[series]).flatten(0, 1)
         return torch.relu(self.narrow(torch.relu(mixed)))
 
+    def correction(self, encodings: Tensor, reading: Reading) -> Tensor:
+        """(count, horizons), in proportion to each window's spread."""
+        return encodings @ self.out * reading.spread * self.reach
+
 
 class DefaultNetwork(ForecastNetwork):
     """The linear path, plus a correction from each series' encoding, plus one from the HNN that joins them.
 
-    Both corrections start at zero. They are in units of the window's spread, times `reach`.
+    Both corrections start at zero.
     """
 
-    reach: Tensor
+    reach: Tensor  # (horizons,) the linear path's usual error, which is the unit of the HNN's correction
 
     def __init__(self, shape: Shape, K: Complex, generator: torch.Generator, stages: Sequence[str] = ()) -> None:
         super().__init__(shape)
@@ -162,33 +171,30 @@ class DefaultNetwork(ForecastNetwork):
         self.linear = LinearPath(n, shape.window, horizons, stages)
         self.encoder = Encoder(shape, generator)
         self.register_buffer("reach", torch.ones(horizons, dtype=torch.float32))
-        self.recent = min(RECENT, self.encoder.patch)
+        self.recent = min(RECENT, shape.window)
         self.hnn = None
         if shape.architecture:
             self.vertex = _linear(shape.hidden + self.recent, shape.channels, generator)
-            self.hnn = _unit(shape, K, CONTEXT, shape.channels, generator)
-            self.out = _zeros(n, CONTEXT, horizons)
+            self.hnn = StarReadout(K, shape.channels, shape.architecture, generator)
+            self.out = _zeros(n, shape.channels, horizons)
 
     def standardised(self, z: Tensor, joined: bool = True) -> Tensor:
         linear = self.linear(z)
         reading = self.encoder.read(views(z, self.linear.factors).flatten(0, 1), linear.flatten(0, 1))
         encodings = self.encoder(reading, torch.arange(len(self.shape.names)))
-        correction = encodings @ self.encoder.out
-        if self.hnn is not None and joined:
-            latest = reading.patches[-1][:, self.encoder.patch - self.recent : self.encoder.patch]
-            vertices = self.vertex(torch.cat([encodings, latest], dim=1))
-            context = self.hnn(vertices.reshape(-1, len(self.shape.names), self.shape.channels).squeeze(2))
-            correction = correction + (context @ self.out).transpose(0, 1).flatten(0, 1)
-        return linear + (correction * reading.spread * self.reach).double().reshape(linear.shape)
+        forecast = linear + self.encoder.correction(encodings, reading).double().reshape(linear.shape)
+        if self.hnn is None or not joined:
+            return forecast
+        swings, level = centred(z)
+        latest = (swings[..., -self.recent :] + familiar(level)).clamp(-FAR, FAR).float().flatten(0, 1)
+        vertices = self.vertex(torch.cat([encodings, latest], dim=1)).reshape(
+            -1, len(self.shape.names), self.shape.channels
+        )
+        return forecast + ((self.hnn(vertices) @ self.out).transpose(0, 1) * self.reach).double()
 
     def parts(self, horizon: int) -> list[str]:
         outs = {"lstm": self.encoder.out} | ({"hnn": self.out} if self.hnn is not None else {})
         return self.linear.parts(horizon) + [name for name, out in outs.items() if out[..., horizon].any()]
-
-
-def _unit(shape: Shape, K: Complex, outputs: int, inputs: int, generator: torch.Generator) -> HNN:
-    options: Any = {"in_channels": inputs, "architecture": shape.architecture, "generator": generator}
-    return HNN(K, outputs, shape.channels, **options).float()
 
 
 def _zeros(*shape: int) -> nn.Parameter:

@@ -80,7 +80,8 @@ class _Trainer:
         parts = [(network.linear(z), target, centred(z)[0].square().mean(dim=2)) for z, target in training.blocks()]
         linear, targets, variances = (torch.cat(part) for part in zip(*parts, strict=True))
         misses = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
-        network.reach.copy_(misses / (variances.mean().sqrt() + 1e-9))
+        network.reach.copy_(misses)
+        network.encoder.reach.copy_(misses / (variances.mean().sqrt() + 1e-9))
         self._fit_encoder(network, training, validation, linear, targets, misses)
         if network.hnn is not None:
             self._fit_join(network, training, validation, misses)
@@ -114,7 +115,7 @@ class _Trainer:
             reading = encoder.read(seen[series, :, training.starts[time]], linear[time, series])
             noise = NOISE * torch.randn(reading.patches.shape, generator=self.generator, dtype=torch.float32)
             encodings = encoder(reading._replace(patches=reading.patches + noise), series)
-            forecast = linear[time, series] + encodings @ encoder.out * reading.spread * network.reach
+            forecast = linear[time, series] + encoder.correction(encodings, reading)
             return _robust_loss(errors(forecast, targets[time, series]) / misses)
 
         rows = len(training.starts) * n
@@ -131,7 +132,7 @@ class _Trainer:
 
         windows = min(JOINED / training.inputs.shape[1], 2 * len(training.starts))
         steps = int(np.clip(windows / 32, 10, 100))
-        schedule = Schedule(self.epochs, steps, 32, 5e-3, 0.1, 3, averaging=steps / 2, clip=1.0)
+        schedule = Schedule(self.epochs, steps, 32, 0.02, 0.1, 4, averaging=steps / 2, clip=1.0)
         network.encoder.requires_grad_(False)
         self._train("hnn", network, loss, training, validation, network.standardised, schedule, None, misses)
         network.encoder.requires_grad_(True)

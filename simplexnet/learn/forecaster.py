@@ -6,7 +6,6 @@ import copy
 import math
 import numbers
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -29,7 +28,7 @@ from simplexnet.nets.hnn import ARCHITECTURES
 from simplexnet.topology.complex import Complex
 
 # The LSTM's width and the HNN's channels. The paper's width follows from its count of parameters.
-PRESETS = {"default": (48, 4), "paper": (52, 1)}
+PRESETS = {"default": (48, 8), "paper": (52, 1)}
 LEAST_WINDOWS = 8  # in the training rows, and in the validation rows
 LONGEST_SEASON = 400  # that is looked for, unless the window is longer
 
@@ -41,8 +40,8 @@ class HNNForecaster(BaseEstimator):
     ----------
     horizon : int or sequence of int
         How many rows after a window's last row its target lies. Several horizons share one model.
-    window : int
-        The rows that a forecast reads.
+    window : int, optional
+        The rows that a forecast reads. By default 30 or three seasons, and less for a short series.
     preset : {"default", "paper"}
         The default starts from the last value or the season, and adds linear regressions, the LSTM and the
         HNN, each only where validation shows a gain. "paper" is the LSTM and the HNN alone.
@@ -76,7 +75,7 @@ class HNNForecaster(BaseEstimator):
     def __init__(
         self,
         horizon: int | Sequence[int] = 1,
-        window: int = 30,
+        window: int | None = None,
         *,
         preset: str = "default",
         architecture: str | None = "hnn",
@@ -115,7 +114,9 @@ class HNNForecaster(BaseEstimator):
         data = as_series(series)
         shape, generator = self._shape(data), self._generator()
         known = self._training_part(data, shape)
-        shape = shape._replace(season=self.season or find_season(known, max(shape.window, LONGEST_SEASON)))
+        season = self.season or find_season(known, max(shape.window, LONGEST_SEASON))
+        usual = min(max(30, 3 * (season or 0)), 512, max(1, (len(known) - max(shape.horizons)) // 3))
+        shape = shape._replace(season=season, window=shape.window if self.window else usual)
         K = self._graph(known, shape)
         network = (PaperNetwork if self.preset == "paper" else DefaultNetwork)(shape, K, generator)
         network.fit_scaling(known)
@@ -184,7 +185,7 @@ class HNNForecaster(BaseEstimator):
             return values
         return pd.DataFrame(values, data.labels_ahead(shape.horizons), data.columns)
 
-    def backtest(self, series: Any, test: float = 0.2, *, ahead: bool = False, progress: Progress = None) -> Backtest:
+    def backtest(self, series: Any, test: float = 0.2, *, progress: Progress = None) -> Backtest:
         """Fit on all but the last rows, and score on those beside the last-value and seasonal forecasts.
 
         Parameters
@@ -193,19 +194,18 @@ class HNNForecaster(BaseEstimator):
             As for `fit`. The defaults split it 60/20/20 into training, validation and test rows.
         test : float
             The share of the rows to score on.
-        ahead : bool
-            After scoring, `update` on all rows and put the forecast beyond them in the result's `future`.
         """
         data = as_series(series)
-        shape = self._shape(data)
-        self._check_length(len(data), shape, _share(test, "test"))
+        self._check_length(len(data), self._shape(data), _share(test, "test"))
         start = _before(len(data), test)
-        self.fit(data.head(start), progress=progress)
-        season = self.season_ or (data.calendar.period if data.calendar else 7)
-        result = score(self._predict, data, start, shape.window, shape.horizons, season)
-        if ahead:
-            return replace(result, future=self.update(data, progress=progress).forecast(data))
-        return result
+        shape = self.fit(data.head(start), progress=progress).network_.shape
+        season = shape.season or (data.calendar.period if data.calendar else 7)
+        return score(self._predict, data, start, shape.window, shape.horizons, season)
+
+    @property
+    def window_(self) -> int:
+        """The rows that a forecast reads."""
+        return self._network.shape.window
 
     @property
     def season_(self) -> int | None:
@@ -276,7 +276,15 @@ class HNNForecaster(BaseEstimator):
             raise InputError(f"horizon must be one or more different numbers, not {self.horizon!r}")
         hidden = whole(hidden if self.hidden is None else self.hidden, "hidden", 1)
         channels = whole(channels if self.channels is None else self.channels, "channels", 1)
-        return Shape(data.names, whole(self.window, "window", 1), horizons, single, hidden, channels, self.architecture)
+        return Shape(
+            data.names,
+            whole(1 if self.window is None else self.window, "window", 1),
+            horizons,
+            single,
+            hidden,
+            channels,
+            self.architecture,
+        )
 
     def _check_length(self, rows: int, shape: Shape, test: float = 0.0) -> None:
         share, longest = _share(self.validation, "validation"), max(shape.horizons)

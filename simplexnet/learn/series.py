@@ -14,7 +14,7 @@ from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import InputError
 from simplexnet.learn.calendar import Calendar
 
-TIME_NAMES = {"t", "time", "timestamp", "date", "year", "day", "week", "month", "period", "step", "index"}
+TIME_NAMES = {"t", "time", "timestamp", "date", "year", "day", "week", "month", "period", "step", "index", "id"}
 
 
 @dataclass(frozen=True)
@@ -55,8 +55,7 @@ class Series:
         ahead = np.array(horizons)
         if self.calendar:
             return self.calendar.after(self.index, ahead.max())[ahead - 1]
-        step = pd.Series(np.diff(self.index)).mode().iloc[0] if len(self) > 1 else 1
-        return pd.Index(self.index[-1] + step * ahead, name=self.index.name)
+        return pd.Index(self.index[-1] + _usual_step(self.index) * ahead, name=self.index.name)
 
 
 def as_series(data: Any, calendar: Calendar | None = None) -> Series:
@@ -76,10 +75,12 @@ def as_series(data: Any, calendar: Calendar | None = None) -> Series:
     frame, notes = _in_order(_by_time(data))
     if frame.empty:
         raise InputError(f"there is nothing to forecast: {frame.shape[1]} series of {len(frame)} rows")
-    if not isinstance(frame.index, pd.DatetimeIndex):
-        calendar = None
-    else:
-        frame, calendar = _without_gaps(frame, calendar, notes)
+    grid, calendar = _grid(frame.index, calendar)
+    if grid is None:
+        notes.append("the rows are not evenly spaced in time, and each counts as one step")
+    elif len(grid) > len(frame):
+        notes.append(f"{len(grid) - len(frame):,} rows are absent, the first at {grid.difference(frame.index)[0]}")
+        frame = frame.reindex(grid)
     values = _numbers(frame)
     if missing := int(np.isnan(values).sum()):
         notes.append(f"{missing:,} missing values repeat the one before as inputs, and are not scored")
@@ -105,27 +106,33 @@ def filled(values: Array) -> Array:
 
 
 def find_season(values: Floats, longest: int) -> int | None:
-    """The period, up to `longest`, at which (T, n) series come back to their values, if any."""
+    """The period, up to `longest`, at which (T, n) series come back to their values, if there is one.
+
+    It is the first deep dip in the variogram: the mean squared change over each lag.
+    """
     rows = len(values)
-    lags = np.arange(1, min(longest, rows // 2) + 1)
+    lags = np.arange(1, min(longest, rows // 3) + 1)
     if len(lags) < 2:
         return None
-    values = filled(values) - np.nanmean(values, axis=0)
-    values /= np.maximum(np.abs(values).max(axis=0), np.finfo(float).tiny)
-    values /= np.maximum(values.std(axis=0), 1e-3)
-    power = sum(np.abs(np.fft.rfft(column, 2 * rows)) ** 2 for column in values.T)
-    products = np.fft.irfft(power)[lags]
-    squares = np.square(values).sum(axis=1).cumsum()
+    z = filled(values) - np.nanmean(values, axis=0)
+    z /= np.maximum(np.abs(z).max(axis=0), np.finfo(float).tiny)
+    time = np.linspace(-1, 1, rows)
+    z -= z.mean(axis=0) + time[:, None] * (time @ z) / (time @ time)
+    z /= np.maximum(z.std(axis=0), 1e-6)
+    products = np.fft.irfft(sum(np.abs(np.fft.rfft(column, 2 * rows)) ** 2 for column in z.T))[lags]
+    squares = np.square(z).sum(axis=1).cumsum()
     change = (squares[-1] - squares[lags - 1] + squares[-lags - 1] - 2 * products) / (rows - lags)
-    change = np.maximum(change, 0) + 1e-9
-    dips = change < 0.75 * np.maximum.accumulate(change)
+    change = np.maximum(change, 1e-9)
+    peaks = np.maximum.accumulate(change)
+    # With few rows, or few cycles, chance alone makes deep dips.
+    dips = change < np.minimum(max(0.4, 0.9 - 5 / rows**0.5), rows / lags / 16) * peaks
     if not dips.any():
         return None
-    # The multiples of a period dip about as low as it does, so take the bottom of the first deep dip.
-    lag = int(np.argmax(dips & (change <= 1.1 * change[dips].min())))
-    while lag + 1 < len(lags) and change[lag + 1] < change[lag]:
-        lag += 1
-    return int(lags[lag])
+    # The multiples of a period dip about as low as it does.
+    deep = dips & (change <= 0.85 * change[dips].min() + 0.15 * peaks)
+    first = int(deep.argmax())
+    width = int(np.append(deep[first:], False).argmin())
+    return int(min(lags[first : first + width], key=lambda lag: change[lag - 1 :: lag].mean()))
 
 
 def seasonal_lag(horizon: int, season: int) -> int:
@@ -151,13 +158,24 @@ def _by_time(frame: pd.DataFrame) -> pd.DataFrame:
     for name, column in frame.items():
         if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date"):
             return frame.drop(columns=name).set_axis(pd.DatetimeIndex(column))
-    first = frame.iloc[:, 0]
-    if frame.shape[1] > 1 and str(first.name).lower() in TIME_NAMES and first.dtype.kind in "fiu":
-        return frame.set_index(first.name)
+    if frame.shape[1] > 1 and _counts_time(frame.iloc[:, 0]):
+        return frame.set_index(frame.columns[0])
     if frame.index.inferred_type == "string" and frame.index.str.match(r"\d{4}-\d\d-\d\d").all():
         return frame.set_axis(pd.to_datetime(frame.index, format="ISO8601", errors="coerce"))
     counts = frame.index.dtype.kind in "fiu" and frame.index.is_monotonic_increasing and frame.index.is_unique
     return frame if counts else frame.reset_index(drop=True)
+
+
+def _counts_time(column: pd.Series) -> bool:
+    """The name is not enough: t may be a temperature, and index a stock index."""
+    if str(column.name).lower() not in TIME_NAMES or column.dtype.kind not in "fiu" or len(column) < 3:
+        return False
+    steps = np.diff(np.sort(column.to_numpy(np.float64, na_value=np.nan)))
+    return bool(np.median(steps) > 0 and np.isclose(steps, np.median(steps), rtol=0.01, atol=0).mean() > 0.75)
+
+
+def _usual_step(labels: pd.Index) -> Any:
+    return pd.Series(np.diff(labels)).mode().iloc[0] if len(labels) > 1 else 1
 
 
 def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -173,20 +191,20 @@ def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     return frame.sort_index(), ["the rows were sorted by date"]
 
 
-def _without_gaps(frame: pd.DataFrame, calendar: Calendar | None, notes: list[str]) -> tuple[pd.DataFrame, Calendar]:
-    dates = frame.index
-    grid = calendar.spanning(dates) if calendar else None
-    if calendar is None or grid is None:
-        if len(dates) < 2:
+def _grid(labels: pd.Index, calendar: Calendar | None) -> tuple[pd.Index | None, Calendar | None]:
+    """Sorted `labels` with their gaps filled, or None if they are irregular; and their calendar."""
+    if isinstance(labels, pd.DatetimeIndex):
+        if calendar and (grid := calendar.spanning(labels)) is not None:
+            return grid, calendar
+        if len(labels) < 2:
             raise InputError("one date does not show how far apart the rows are")
-        calendar = Calendar.of(dates)
-        grid = calendar.spanning(dates)
-    if grid is None:
-        notes.append("the dates are not evenly spaced, so each row counts as one step")
-    elif len(grid) > len(dates):
-        notes.append(f"{len(grid) - len(dates):,} dates have no row, the first being {grid.difference(dates)[0]}")
-        frame = frame.reindex(grid)
-    return frame, calendar
+        calendar = Calendar.of(labels)
+        return calendar.spanning(labels), calendar
+    step = _usual_step(labels)
+    if labels.dtype.kind == "f":
+        return labels if np.allclose(np.diff(labels), step, rtol=0.01, atol=0) else None, None
+    grid = pd.RangeIndex(labels[0], labels[-1] + 1, step, name=labels.name)
+    return grid if len(grid) <= 2 * len(labels) and not (np.diff(labels) % step).any() else None, None
 
 
 def _numbers(frame: pd.DataFrame) -> Floats:

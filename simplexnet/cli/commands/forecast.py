@@ -1,0 +1,94 @@
+"""simplexnet forecast"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simplexnet._base.errors import FileError
+from simplexnet.cli.networks import check_output
+from simplexnet.cli.output import Json, progress, report
+from simplexnet.cli.tables import DayFirst, Ignore
+
+
+def command(
+    series: Annotated[Path, typer.Argument(help="A table with one column a series and one row a date.")],
+    horizon: Annotated[
+        list[int] | None,
+        typer.Option(min=1, help="Forecast every row up to this far ahead. If repeated, just those rows."),
+    ] = None,
+    window: Annotated[
+        int | None, typer.Option(help="The rows that a forecast reads; by default 30, or three seasons.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The table of forecasts. Without it, they are printed.")
+    ] = None,
+    picture: Annotated[Path | None, typer.Option("--plot", help="Draw the backtest and the forecast.")] = None,
+    keep: Annotated[
+        Path | None, typer.Option("--save", help="Write the model as .npz, or as .onnx, .pt or .pt2.")
+    ] = None,
+    season: Annotated[int | None, typer.Option(help="The period in rows; by default it is found.")] = None,
+    preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
+    architecture: Annotated[str, typer.Option(help="hnn, mlp-hnn, mlp-res, mlp or none.")] = "hnn",
+    test: Annotated[float, typer.Option(help="The share of rows, at the end, to score on.")] = 0.2,
+    epochs: Annotated[int, typer.Option(help="The most rounds of training for each network.")] = 10,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the training.")] = 0,
+    ignore: Ignore = None,
+    dayfirst: DayFirst = None,
+    as_json: Json = False,
+) -> None:
+    """Backtest a forecaster beside the last value and the season, then forecast beyond the last row."""
+    from simplexnet.io.stored import save
+    from simplexnet.io.tables import read_table, table_separator, write_table
+    from simplexnet.learn.forecaster import HNNForecaster
+    from simplexnet.learn.selection import find_columns
+    from simplexnet.learn.series import as_series
+    from simplexnet.nets.export import export
+    from simplexnet.plotting.plot import check_path, plot
+
+    for path, check in ((output, table_separator), (picture, check_path), (keep, check_output)):
+        if path:
+            check(path)
+    if output and output.resolve() == series.resolve():
+        raise FileError(f"the forecast would overwrite {series}; name another file")
+    table = read_table(series, categories=ignore or (), dayfirst=dayfirst)
+    data = as_series(table.drop(columns=find_columns(table, ignore or ())))
+    horizon = horizon or [1]
+    model = HNNForecaster(
+        range(1, horizon[0] + 1) if len(horizon) == 1 else sorted(set(horizon)),
+        window,
+        preset=preset,
+        architecture=None if architecture == "none" else architecture,
+        season=season,
+        epochs=epochs,
+        random_state=seed,
+    )
+    with progress() as show:
+        result = model.backtest(data, test, progress=show)
+        parts = model.parts_
+        show("continuing the training on the latest rows")
+        future = model.update(data, progress=show).forecast(data)
+    if output:
+        write_table(future, output)
+    if keep:
+        (save if keep.suffix.lower() == ".npz" else export)(model, keep)
+    if picture:
+        plot(replace(result, future=future), path=picture)
+
+    facts: dict[str, Any] = {
+        "series": len(data.names),
+        "rows": len(data),
+        "test_rows": len(result.index),
+        "window": model.window_,
+        "season": model.season_,
+        "seasonal_baseline": result.season,
+        "notes": model.notes_,
+        "backtest": result.scores.to_dict("records"),
+        "parts": parts,
+    }
+    if as_json or not output:
+        rows = future.set_axis(future.index.astype(str))
+        facts["forecast"] = [{"series": name, **values} for name, values in rows.items()]
+    written = {"output": output, "plot": picture, "model": keep}
+    report(facts | {name: path for name, path in written.items() if path}, as_json)

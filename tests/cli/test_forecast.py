@@ -1,0 +1,61 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import simplexnet as sn
+from simplexnet.io.tables import read_table
+
+PATTERN = np.array([[10, 1], [20, 3], [30, 2], [25, 8], [15, 5], [5, 4], [0, 9]])
+
+
+@pytest.fixture
+def sales(tmp_path):
+    values = PATTERN[np.arange(140) % 7] + 0.1 * np.random.default_rng(0).normal(size=(140, 2))
+    table = pd.DataFrame(values, pd.date_range("2024-01-01", periods=140, name="Tag"), ["Brot", "=Milch"])
+    table = table.drop(table.index[30]).assign(Laden="Nord")[::-1]
+    table.to_csv(tmp_path / "sales.csv", sep=";", decimal=",", date_format="%d.%m.%Y")
+    return tmp_path / "sales.csv"
+
+
+def test_a_table_is_backtested_continued_drawn_and_saved(cli, sales, tmp_path):
+    output, picture, model = (tmp_path / name for name in ("next.csv", "next.png", "model.npz"))
+    files = "-o", output, "--plot", picture, "--save", model
+    run = cli("forecast", sales, "--horizon", 3, "--ignore", "laden", "--epochs", 1, *files, "--json")
+    facts = run.json
+    assert "epoch 1 of 1" in run.err
+    assert (facts["rows"], facts["season"], len(facts["notes"])) == (140, 7, 3)
+    rse = {row["forecast"]: row["rse"] for row in facts["backtest"] if row["horizon"] == 3}
+    assert rse["model"] <= rse["seasonal"] < 0.1 < rse["last value"]
+    future = read_table(output).set_index("Tag")
+    assert future.index.equals(pd.date_range("2024-05-20", periods=3))
+    assert list(future) == ["Brot", "=Milch"]
+    np.testing.assert_allclose(future, PATTERN[:3], atol=0.5)
+    assert facts["forecast"][0]["2024-05-20"] == future.iloc[0, 0]
+    assert picture.read_bytes().startswith(b"\x89PNG")
+    np.testing.assert_array_equal(sn.load_model(model).forecast(read_table(sales).drop(columns="Laden")), future)
+
+
+def test_without_a_file_the_forecast_is_printed(cli, sales):
+    run = cli("forecast", sales, "--horizon", 7, "--horizon", 2, "--ignore", "Laden", "--epochs", 0)
+    assert all(text in run.out for text in ("last value", "seasonal", "2024-05-21", "2024-05-26"))
+    assert "2024-05-20" not in run.out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "column 'Laden' holds 'Nord'"),
+        (["--ignore", "Laden", "--window", 168], "140 rows are too short for a window of 168"),
+        (["-o", "next.xlsx"], "cannot write next.xlsx"),
+        (["--plot", "next.doc"], "cannot write next.doc"),
+    ],
+)
+def test_problems_are_named_before_any_training(cli, sales, options, message):
+    run = cli("forecast", sales, *options)
+    assert run.status == 1
+    assert message in run.err
+    assert "epoch" not in run.err
+
+
+def test_the_series_is_not_overwritten(cli, sales):
+    assert "would overwrite" in cli("forecast", sales, "-o", sales).err
