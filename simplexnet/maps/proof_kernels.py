@@ -55,29 +55,32 @@ def _blur(w: Work, axis: int, depth: int) -> float:
 
 
 @inline
-def _run_on(p: Program, w: Work, top: int, first: int, last: int, stop: int, loose: bool) -> int:
-    """Run the tape on the box around some corners of a piece: within the cell's own, or `loose`ly."""
+def _surround(w: Work, top: int, first: int, last: int) -> None:
+    """Set `box` around some corners of a piece, but within the cell's own."""
     for axis in range(len(w.box)):
         low, high = INF, -INF
         for i in range(first, last):
             low, high = min(low, w.x[top, i, axis]), max(high, w.x[top, i, axis])
-        blur = _blur(w, axis, w.depths[top] + 16 * loose)
-        w.box[axis, 0] = low - blur if loose else max(low - blur, w.frame[axis, 0])
-        w.box[axis, 1] = high + blur if loose else min(high + blur, w.frame[axis, 1])
-    return run(p.code, p.numbers, stop, w.box, w.rows)
+        blur = _blur(w, axis, w.depths[top])
+        w.box[axis, 0], w.box[axis, 1] = max(low - blur, w.frame[axis, 0]), min(high + blur, w.frame[axis, 1])
 
 
-@hot_kernel
+@inline
 def _examine_corner(p: Program, w: Work, top: int, i: int) -> float:
     """Enclose the error at a corner. Returns a length that it reaches there, or -1 if it is undefined."""
-    verdict = _run_on(p, w, top, i, i + 1, p.plain, False)
-    square = 0.0
+    _surround(w, top, i, i + 1)
+    verdict, square = run(p.code, p.numbers, p.plain, w.box, w.rows), 0.0
     for k in range(len(p.outputs)):
         low, high = w.rows[p.outputs[k], 0], w.rows[p.outputs[k], 1]
         error, radius = 0.5 * (low + high) - w.f[top, i, k], 0.5 * (high - low)
         w.error[top, i, k], w.radius[top, i, k] = (error, radius) if radius < INF else (0.0, INF)
         square += max(abs(error) - radius, 0.0) ** 2 if radius < INF else 0.0
-    return -1.0 if verdict >= 0 and _run_on(p, w, top, i, i + 1, p.plain, True) >= 0 else math.sqrt(square)
+    if verdict >= 0:  # Look a little wider, since on a rim rounding alone can make an argument negative.
+        for axis in range(len(w.box)):
+            blur = _blur(w, axis, w.depths[top] + 16)
+            w.box[axis, 0], w.box[axis, 1] = w.box[axis, 0] - blur, w.box[axis, 1] + blur
+        verdict = run(p.code, p.numbers, p.plain, w.box, w.rows)
+    return -1.0 if verdict >= 0 else math.sqrt(square)
 
 
 @inline
@@ -119,7 +122,7 @@ def _second_order(p: Program, w: Work, top: int, k: int) -> tuple[float, float]:
     return total, 0.5 * largest
 
 
-@hot_kernel
+@inline
 def _bound_piece(p: Program, w: Work, top: int) -> tuple[float, float]:
     """A bound on a piece whose tape has been run, and the part of it that halving cannot remove."""
     n, square, floor = len(w.net), 0.0, 0.0
@@ -156,10 +159,10 @@ def _copy_corner(w: Work, piece: int, i: int, source: int, j: int) -> None:
         w.radius[piece, i, k] = w.radius[source, j, k]
 
 
-@hot_kernel
+@inline
 def _halve(p: Program, w: Work, top: int) -> float:
     """Replace a piece by its halves across its longest edge, and examine the new corner."""
-    longest, a, b = -1.0, 0, 0
+    longest, a, b = -1.0, np.int64(0), np.int64(0)
     for i in range(len(w.net)):
         _copy_corner(w, top + 1, i, top, i)
         for j in range(i):
@@ -198,14 +201,16 @@ def _load(w: Work, points: Floats, values: Floats, cells: Ints, cell: int) -> No
 @inline
 def _bound_cell(p: Program, w: Work, goal: float, budget: int, wary: bool) -> tuple[int, float, float, int]:
     """What became of the loaded cell, a bound if it met its goal, an error that it reaches, and the work."""
-    n, top, pieces, bound, reached = len(w.net), np.int64(0), 0, 0.0, 0.0
+    n, pieces, bound, reached = len(w.net), 0, 0.0, 0.0
+    top = np.int64(0)  # For a literal 0, Numba would compile each callee a second time.
     deepest = len(w.depths) - 2
     for i in range(n):
         if _examine_corner(p, w, top, i) < 0:
             return UNDEFINED, INF, reached, pieces
     while top >= 0:
         pieces += 1
-        verdict = _run_on(p, w, top, 0, n, p.plain if wary else len(p.code), False)
+        _surround(w, top, np.int64(0), n)
+        verdict = run(p.code, p.numbers, p.plain if wary else len(p.code), w.box, w.rows)
         if wary:
             piece, floor = 0.0, 0.0
             for k in range(len(p.outputs)):

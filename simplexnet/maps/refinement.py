@@ -78,7 +78,7 @@ class Refinement:
                 progress(f"{count:,} cells, error {worst:.3g}; {len(marked):,} cells above {eps:g}")
             if worst <= eps:
                 return
-            self.check_prospects(marked, eps)
+            self._check_prospects(marked, eps)
             rows = self.bisect(marked).cells
 
     def _by_place(self, rows: Ints) -> Ints:
@@ -89,7 +89,7 @@ class Refinement:
         keys = np.ravel_multi_index(tuple(places.T), (bins,) * x.shape[1]).astype(np.uint16)
         return rows[np.argsort(keys, kind="stable")]
 
-    def check_prospects(self, marked: Ints, eps: float) -> None:
+    def _check_prospects(self, marked: Ints, eps: float) -> None:
         """Raise if halving the cells that miss `eps` will never do, or not within the budget."""
         dim, limit = self.mesh.original.dim, self.mesh.max_cells
         rounding = max(_ROUNDING, self.gauge.g.rounding)
@@ -101,10 +101,10 @@ class Refinement:
             self._search(eps)
         if self.mesh.full:
             raise self.failure(f"eps={eps:g} needs more than {limit:,} cells; raise eps or max_cells")
-        if len(marked) >= _FORECAST_FROM:
-            # A smooth function's error falls as the square of the cells' size, and no other's falls faster.
+        if dim > 1 and len(marked) >= _FORECAST_FROM:
+            # A smooth function's error falls as the square of the cells' size, and along a crease it falls slower.
             needed = len(marked) * (np.median(self.errors[marked]) / eps) ** (dim / 2)
-            if 4 * limit < needed < np.inf:
+            if 2 * limit < needed < np.inf:
                 self._search(eps)
                 raise self.failure(
                     f"eps={eps:g} needs about {needed:.1e} cells, over the limit of {limit:,}; raise eps or max_cells"

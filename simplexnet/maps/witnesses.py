@@ -15,7 +15,7 @@ class Witnesses:
 
     def add(self, rows: Ints, x: Floats, y: Floats) -> None:
         """Keep one more sample in each of these cells."""
-        self.rows, self.x, self.y = map(np.concatenate, ([self.rows, rows], [self.x, x], [self.y, y]))
+        self.rows, self.x, self.y = np.append(self.rows, rows), np.vstack([self.x, x]), np.vstack([self.y, y])
 
     def follow(self, cut: Cut) -> None:
         """Hand each witness of a cell that was cut to the part that holds it."""
