@@ -113,6 +113,8 @@ class HNN(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         row = (self.in_features,) if self.in_channels == 1 else (self.in_features, self.in_channels)
+        if not isinstance(x, Tensor):
+            raise InputError(f"the input must be a tensor, not {type(x).__name__}")
         if not tracing() and x.shape[-len(row) :] != row:
             raise InputError(f"the input's shape must end in {row}, not {tuple(x.shape)}")
         vertices = x.reshape(-1, self.in_features, self.in_channels).permute(1, 2, 0)

@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from simplexnet._base.checks import Array, Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, scratch
+from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
 from simplexnet.nets.lanes import LANES, gate, load, multiply_add, splat, store, total
 
 WIDTH = (0,) * LANES
+AHEAD = 4  # links
 
 
 class Wiring(NamedTuple):
@@ -37,6 +38,14 @@ def _add(sums: Array, k: int, a: object, b: object) -> None:
 def _at(index: int) -> np.uint64:
     """An index that is known not to be negative, which spares the test for counting from the end."""
     return np.uint64(index)
+
+
+@inline
+def _fetch(array: Array, neuron: int) -> None:
+    """Start loading the head of a neuron. Faces lie far apart, so the processor cannot guess them."""
+    size = array.shape[1] * array.shape[2]
+    for at in range(0, min(size, 256), 16):
+        prefetch(array, neuron * size + at)
 
 
 @inline
@@ -166,5 +175,7 @@ def backward(
                     store(grads, at, grad)
                     summed = multiply_add(one, grad, summed)
                 bias_grad[s, c] = total(summed)
-            for link in range(wiring.starts[s], wiring.starts[s + 1]):
+            for link in range(wiring.starts[s + 1] - 1, wiring.starts[s] - 1, -1):
+                _fetch(values, wiring.faces[max(link - AHEAD, 0)])
+                _fetch(grads, wiring.faces[max(link - AHEAD, 0)])
                 _pull(state, wiring.faces[link], grads, neuron, weight, weight_grad, link, block)
