@@ -24,7 +24,7 @@ class Column(NamedTuple):
     @classmethod
     def of(cls, name: str, values: pd.Series) -> "Column":
         """Decide from the training rows."""
-        if values.dtype.kind in "mM" or pd.api.types.infer_dtype(values) in ("date", "datetime"):
+        if values.dtype.kind in "mM" or pd.api.types.infer_dtype(values) in ("date", "datetime", "period"):
             return cls(name, "time", [])
         if not isinstance(values.dtype, pd.CategoricalDtype):
             if values.dtype.kind in "fiubc" or not len(stray := _parse(values)[1]):
@@ -43,8 +43,7 @@ class Column(NamedTuple):
     def encode(self, values: pd.Series) -> Floats:
         """(rows,) numbers, with NaN for what is missing and for an unknown category."""
         if self.kind == "category":
-            codes = pd.Index(self.categories, dtype=object).get_indexer(_labels(values))
-            return np.where(codes < 0, np.nan, codes)
+            return self._codes(_labels(values))
         if self.kind == "time":
             return self._seconds(values)
         if values.dtype.kind in "mMc":
@@ -56,7 +55,18 @@ class Column(NamedTuple):
             raise InputError(f"column {self.name!r} holds infinity; write NaN for a missing value")
         return parsed
 
+    def _codes(self, labels: pd.Series) -> Floats:
+        """A label that is unknown as text may be a known number in another spelling: 7, 7.0 or 007."""
+        known = pd.Series(self.categories, dtype=object)
+        codes = pd.Index(known).get_indexer(labels).astype(np.float64)
+        by_value = pd.Series(_parse(known)[0]).dropna().drop_duplicates(keep=False)
+        unknown = codes < 0
+        codes[unknown] = pd.Series(by_value.index, by_value.to_numpy()).reindex(_parse(labels[unknown])[0])
+        return codes
+
     def _seconds(self, values: pd.Series) -> Floats:
+        if isinstance(values.dtype, pd.PeriodDtype):
+            values = values.dt.to_timestamp()
         if values.isna().all():
             return np.full(len(values), np.nan)
         if values.dtype.kind != "m":
@@ -103,4 +113,5 @@ def _label(value: Any) -> str | None:
     """3.0 is the label 3, since one missing value turns a column of integers into floats."""
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral) and float(value).is_integer():
         return str(int(float(value)))
-    return str(value).strip() or None
+    text = str(value).strip()
+    return None if text in ("", "nan") else text  # NumPy spells NaN so in an array of text.

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet.nets.hnn import VertexLayer
+from simplexnet.nets.hnn_layers import uniform
 
 BINS = 32
 FARTHEST = 2.0**30  # standard deviations; squares stay finite
@@ -63,7 +64,7 @@ class Scaler(nn.Module):
         distinct = widths > 0
         buffers = {
             "centre": statistics.centre,
-            "factor": 1 / statistics.scale,
+            "factor": 1 / np.maximum(statistics.scale, np.finfo(float).tiny),
             "starts": statistics.knots[:, :-1],
             "slopes": distinct / np.maximum(widths, 1e-30),
             "rises": distinct / np.maximum(distinct.sum(axis=1, keepdims=True), 1),
@@ -75,7 +76,7 @@ class Scaler(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         missing = x != x
         score = ((torch.where(missing, self.centre, x) - self.centre) * self.factor).clamp(-FARTHEST, FARTHEST)
-        ramps = ((score[..., None] - self.starts) * self.slopes).clamp(0, 1)
+        ramps = (score[..., None] - self.starts).mul_(self.slopes).clamp(0, 1)
         known = (x >= 0) & (x < self.levels)
         category = torch.where(known, x + 1, torch.zeros_like(x))
         return torch.stack([score, (ramps * self.rises).sum(dim=2), missing.to(x.dtype), category], dim=2)
@@ -101,7 +102,6 @@ class Embedding(nn.Module):
     amplitudes: Tensor
     categorical: Tensor
     first_rows: Tensor
-    number_gains: Tensor
     category_gains: Tensor
 
     def __init__(
@@ -114,8 +114,7 @@ class Embedding(nn.Module):
         rows = levels[categorical] + 1
         buffers = {
             "frequencies": np.pi * k,
-            "amplitudes": k**-smoothness,
-            "number_gains": np.where(levels, 0, gains)[:, None, None],
+            "amplitudes": np.where(levels, 0, gains)[:, None, None] * np.vstack([1, k**-smoothness, 1]),
             "category_gains": gains[categorical, None, None],
         }
         for name, value in buffers.items():
@@ -126,13 +125,16 @@ class Embedding(nn.Module):
         with torch.no_grad():
             self.layer.weight[..., :2] *= (WAVES / 2) ** 0.5  # Start from trends, with little ripple.
             self.layer.weight[..., -1] = 0  # So a flag that training never raises has no effect.
-        self.table = nn.Parameter(torch.zeros(rows.sum(), channels)) if len(rows) else None
+        # A few categories start well apart. Many are each rare, and start alike; so does "unknown", at zero.
+        variances = torch.tensor(np.repeat(np.minimum(2 / rows, 0.3), rows), dtype=torch.float32)[:, None]
+        variances[self.first_rows] = 0
+        self.table = nn.Parameter(uniform((rows.sum(), channels), variances, generator)) if len(rows) else None
 
     def forward(self, scaled: Tensor) -> Tensor:
         score, rank, missing, category = scaled.permute(2, 1, 0)[:, :, None].contiguous().unbind()
         squeezed = score / torch.sqrt(1 + (score / REACH).square())
-        waves = torch.cos(rank * self.frequencies) * self.amplitudes
-        vertices = self.layer(torch.cat([squeezed, waves, missing], dim=1) * self.number_gains)
+        waves = (rank * self.frequencies).cos_()
+        vertices = self.layer(torch.cat([squeezed, waves, missing], dim=1).mul_(self.amplitudes))
         if self.table is not None:
             rows = category.squeeze(1).index_select(0, self.categorical).long() + self.first_rows
             vectors = nn.functional.embedding(rows, self.table).transpose(1, 2)

@@ -13,6 +13,7 @@ from simplexnet._base.errors import InputError
 from simplexnet.learn.embedding import Embedding, Scaler, Score, Statistics
 from simplexnet.learn.threads import run_torch_blocks
 from simplexnet.nets.hnn import CHUNK, HNN
+from simplexnet.nets.lanes import LANES
 from simplexnet.nets.tracing import tracing
 from simplexnet.topology.complex import Complex
 
@@ -148,6 +149,11 @@ class Ensemble(nn.Module):
         return cls(statistics, designs, members, targets, state["facts"])
 
 
+def chunk_rows(columns: int) -> int:
+    """How many rows to take at once, so that a wide table's embeddings stay within a few megabytes."""
+    return max(LANES, min(CHUNK, 2**14 // columns // LANES * LANES))
+
+
 def by_chunks(function: Callable[[Tensor], Tensor], x: Floats, dtype: torch.dtype = torch.float64) -> Array:
     """A torch `function` of the rows of `x`, on every core and in bounded memory."""
 
@@ -155,4 +161,4 @@ def by_chunks(function: Callable[[Tensor], Tensor], x: Floats, dtype: torch.dtyp
     def chunk(start: int, stop: int) -> Array:
         return function(torch.tensor(x[start:stop])).to(dtype).numpy()
 
-    return np.concatenate(run_torch_blocks(chunk, len(x), CHUNK))
+    return np.concatenate(run_torch_blocks(chunk, len(x), chunk_rows(x.shape[1])))

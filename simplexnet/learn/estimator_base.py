@@ -120,7 +120,7 @@ class HNNEstimator(BaseEstimator):
 
     def fit(self, X: Any, y: Any, progress: Callable[[str], None] | None = None) -> Self:
         """Learn from a table `X` and (rows,) or (rows, targets) `y`. `progress` is given lines of text."""
-        vars(self).pop("network_", None)  # A fit that fails must not leave new columns with old weights.
+        self.__dict__.pop("network_", None)  # A fit that fails must not leave new columns with old weights.
         table = self._table(X, reset=True)
         with _as_input_errors():
             values = self._target_array(y)

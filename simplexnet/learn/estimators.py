@@ -55,8 +55,12 @@ class HNNClassifier(ClassifierMixin, HNNEstimator):
     def _learn_targets(self, y: Array) -> tuple[Floats, Classes, dict[str, Any]]:
         classes, indicators = [], []
         for labels in y.reshape(len(y), -1).T:
-            if labels.dtype == object and not isinstance(labels[0], str):
-                labels = np.array(labels.tolist())  # pandas holds booleans, or mixed columns, as objects.
+            if labels.dtype == object:
+                kinds = {isinstance(label, str) for label in labels}
+                if len(kinds) > 1:
+                    raise InputError("y mixes text with other labels; make them all text")
+                if kinds == {False}:
+                    labels = np.array(labels.tolist())  # Targets of several dtypes arrive as objects.
             check_classification_targets(labels)
             found, codes = np.unique(labels, return_inverse=True)
             if len(found) > MAX_CLASSES:

@@ -26,6 +26,7 @@ def fit_table(
     *,
     task: str | None = None,
     holdout: float = 0.2,
+    categorical: Collection[str] = (),
     ignore: Collection[str] = (),
     use: Collection[str] = (),
     progress: Callable[[str], None] | None = None,
@@ -38,9 +39,11 @@ def fit_table(
     if not 0 <= holdout < 1:
         raise InputError(f"holdout must be at least 0 and below 1, not {holdout}")
     names = list(dict.fromkeys(find_columns(table, targets)))
-    features = variables(table, ignore, [*use, *names]).drop(columns=names)
+    # The table's reader has already told text from numbers.
+    labels = [*table.select_dtypes(["object", "string"]), *find_columns(table, categorical)]
+    features = variables(table.astype(dict.fromkeys(labels, "category")), ignore, [*use, *names]).drop(columns=names)
     known = table[names].notna().all(axis=1).to_numpy()
-    X, y = _text_as_categories(features[known]), table.loc[known, names]
+    X, y = features[known], table.loc[known, names]
     held = max(2, round(holdout * len(X))) if holdout else 0
     if not X.shape[1] or len(X) < held + 2:
         raise InputError(f"{len(X)} rows with a target, and {X.shape[1]} columns to use, are too few to fit")
@@ -63,7 +66,7 @@ def fit_table(
         "rows": {"fitted": len(train), "held out": held, "without a target": int((~known).sum())},
     }
     if held:
-        linear = linear_predictions(model, model.encode(X), y, train, test)
+        linear = _linear_predictions(model, model.encode(X), y, train, test)
         score = r2_score if task == "regression" else lambda truth, found: np.mean(truth == found)
         truth = y.iloc[test].to_numpy()
         facts["held_out"] = {
@@ -83,12 +86,7 @@ def _task(y: pd.DataFrame) -> str:
     return "classification" if all(is_class(values) for _, values in y.items()) else "regression"
 
 
-def _text_as_categories(table: pd.DataFrame) -> pd.DataFrame:
-    """The table's reader has already told text from numbers."""
-    return table.astype({name: "category" for name, values in table.items() if values.dtype.kind == "O"})
-
-
-def linear_predictions(model: HNNEstimator, x: Floats, y: pd.DataFrame, train: Array, test: Array) -> Array:
+def _linear_predictions(model: HNNEstimator, x: Floats, y: pd.DataFrame, train: Array, test: Array) -> Array:
     """(test rows, targets) from ridge or logistic regression on standard scores and one-hot categories."""
     centre, scale, _, levels = model.network_.statistics
     design = np.nan_to_num((x - centre) / scale)[:, levels == 0]

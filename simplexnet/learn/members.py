@@ -12,11 +12,10 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet.learn.embedding import Scaler, Statistics
-from simplexnet.learn.ensemble import Classes, Design, Numbers, by_chunks
+from simplexnet.learn.ensemble import Classes, Design, Numbers, by_chunks, chunk_rows
 from simplexnet.learn.recipes import Recipe
 from simplexnet.learn.threads import run_torch_blocks
 from simplexnet.learn.training import Epoch, train
-from simplexnet.nets.hnn import CHUNK
 
 VALIDATION_ROWS = 4096  # at most; more would only take rows and time from training
 CLEARLY = 3.5  # standard errors
@@ -64,7 +63,7 @@ def fit_members(
 
         @torch.no_grad()
         def validation_losses() -> Tensor:
-            return torch.cat([losses(rows) for rows in validation.split(CHUNK)])
+            return torch.cat([losses(rows) for rows in validation.split(chunk_rows(x.shape[1]))])
 
         def report(epoch: Epoch) -> None:
             if progress and (epoch.number % 10 == 0 or epoch.number == schedule.epochs):
@@ -93,12 +92,12 @@ def fit_members(
             raise
 
     try:
-        return _without_failures(list(filter(None, run_torch_blocks(fit_unless_abandoned, len(designs), 1))))
+        return without_failures(list(filter(None, run_torch_blocks(fit_unless_abandoned, len(designs), 1))))
     finally:
         abandoned.set()
 
 
-def _without_failures(members: list[Member]) -> list[Member]:
+def without_failures(members: list[Member]) -> list[Member]:
     """Leave out those that are worse than the best by more than their different rows can explain.
 
     Such a member has missed an effect that the others found, and would only dilute it.

@@ -19,9 +19,9 @@ CHECKS = 40  # validations in a full run
 PATIENCE = 16  # of those checks
 
 # The default length of training is counted in weights times rows, never timed, so that a fit can be repeated.
-WORK = 6e10  # for one member
+WORK = 5.5e10  # for one member
 STEP_WORK = 7e6  # what the calls of one step cost, whatever its size
-UPDATE_ROWS = 32  # what the optimiser's update costs, as rows
+UPDATE_ROWS = 64  # what the optimiser's update costs, as rows
 
 # The members take turns among these (power of a column's share that sets its gain, smoothness). Trusting
 # the pilot suits sharp effects of a few columns; doubting it suits smooth ones that trees find hard.
@@ -45,14 +45,14 @@ class Recipe(NamedTuple):
     @classmethod
     def of(cls, parameters: dict[str, Any], rows: int) -> "Recipe":
         paper = one_of(parameters["preset"], PRESETS, "preset") == "paper"
-        chosen = {
+        chosen: dict[str, Any] = {
             "dependence": "pearson" if paper else "target",
             "n_members": 1 if paper else 8,
             "channels": 1 if paper else 16 if rows > 1000 else 8,
             "batch_size": 224 if rows > 8000 else 96 if rows > 1500 else 32,
             "learning_rate": 0.01,
         } | {name: value for name, value in parameters.items() if value is not None}
-        recipe = cls(*map(chosen.get, cls._fields))
+        recipe = cls._make(chosen.get(name) for name in cls._fields)
         one_of(recipe.architecture, ARCHITECTURES, "architecture")
         one_of(recipe.dependence, ("target", *METHODS), "dependence")
         for name in ("n_members", "channels", "complex_size", "batch_size"):
@@ -89,13 +89,14 @@ class Recipe(NamedTuple):
         epoch = rows // batch
         if self.max_epochs is not None:
             steps = self.max_epochs * epoch
+            checks = self.max_epochs * min(epoch, -(-CHECKS // self.max_epochs))
         else:
-            wanted = max(100 * epoch, 2000) if paper else np.clip(30 * epoch, min(200 * epoch, 600), None)
+            wanted = max(100 * epoch, 2000) if paper else max(40 * epoch, min(200 * epoch, 600))
             weights = sum(parameter.numel() for parameter in member.parameters())
             affordable = int(WORK / (weights * (batch + UPDATE_ROWS) + STEP_WORK))
-            steps = max(min(wanted, affordable), 8 * epoch)
-        checks = min(CHECKS, steps if self.max_epochs else -(-steps // 10))
-        plain = Schedule(checks, round(steps / checks), batch, self.learning_rate, patience=PATIENCE)
+            steps = max(min(wanted, affordable), 8 * epoch, 200)
+            checks = min(CHECKS, steps // 10)
+        plain = Schedule(checks, steps // checks, batch, self.learning_rate, patience=PATIENCE)
         if paper:
             return plain
         # A readout unit adds up thousands of neurons, so its weights need smaller steps than the others.

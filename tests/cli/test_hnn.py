@@ -7,7 +7,7 @@ import pytest
 import simplexnet as sn
 from simplexnet.nets.exported import read_metadata
 
-QUICK = ["--members", 1, "--epochs", 8, "--json"]
+QUICK = ["--members", 1, "--epochs", 16, "--json"]
 
 
 @pytest.fixture
@@ -69,6 +69,7 @@ def test_fit_exports_the_papers_model_of_several_targets(cli, table):
     [
         (["--target", "prize", "-o", "m.npz"], "nearest are 'price'"),
         (["--target", "town", "--task", "regression", "-o", "m.npz"], "regression needs numbers"),
+        (["--target", "price", "--categorical", "zip", "-o", "m.npz"], "no column 'zip'"),
         (["--target", "price", "-o", "m.pkl"], ".npz"),
         (["--target", "price", "--holdout", 1, "-o", "m.npz"], "below 1"),
     ],

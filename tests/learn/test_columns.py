@@ -21,6 +21,7 @@ def read(training, later=None):
         pd.array([True, None, False], "boolean"),
         [True, None, False],
         ["1", " ", "0.0"],
+        np.array([1, np.nan, "0"]),
     ],
 )
 def test_numbers_in_any_dtype(values):
@@ -33,6 +34,7 @@ def test_numbers_in_any_dtype(values):
         pd.to_datetime(["1970-01-02", None]),
         pd.to_datetime(["1970-01-02 01:00+01:00", None]),
         [datetime.date(1970, 1, 2), None],
+        pd.PeriodIndex(["1970-01-02", None], freq="D"),
         pd.to_timedelta(["1D", None]),
     ],
 )
@@ -56,3 +58,8 @@ def test_a_numeric_column_never_turns_into_categories(values):
 def test_later_rows_must_fit_the_column(later, message):
     with pytest.raises(sn.InputError, match=message):
         read([1, 2], later)
+
+
+def test_a_numeric_label_may_be_spelled_another_way():
+    training = pd.Categorical(["007", "1.1", "1.10"] * 2)
+    np.testing.assert_equal(read(training, ["7.0", 7, "1.10", "1.100", "x"])[1], [0, 0, 2, np.nan, np.nan])

@@ -11,6 +11,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import simplexnet as sn
 from simplexnet._base import threads
+from simplexnet.learn.members import Member, without_failures
 from simplexnet.nets.exported import onnx_function, read_metadata
 
 QUICK = {"n_members": 1, "channels": 4, "max_epochs": 4, "learning_rate": 0.03}
@@ -180,3 +181,9 @@ def test_a_classifier_exports_probabilities(classifier, suffix, tmp_path):
 def test_names_a_bad_parameter(option):
     with pytest.raises(sn.InputError, match=next(iter(option))):
         sn.HNNRegressor(**option).fit(np.eye(4), np.arange(4))
+
+
+def test_a_member_is_left_out_only_if_it_clearly_fails():
+    losses = np.random.default_rng(0).exponential(size=(3, 400)) * [[1], [1.1], [2]]
+    members = [Member(index, None, [], row) for index, row in enumerate(losses)]
+    assert [member.design for member in without_failures(members)] == [0, 1]

@@ -47,6 +47,7 @@ def fit(
             target,
             task=task,
             holdout=holdout,
+            categorical=categorical or (),
             ignore=ignore or (),
             use=use or (),
             progress=show,
