@@ -20,11 +20,13 @@ from simplexnet.learn.training import Epoch, Schedule, train
 LINEAR_PRODUCTS = 2e9  # windows times window length squared, in one regression
 STORED_FORECASTS = 2e7  # values
 VALIDATED = 160_000
-ENCODER_BATCH, ENCODER_STEPS = 256, 300
+ENCODER_BATCH, ENCODER_STEPS = 256, 150
 JOINED = 200_000
 PAPER_ROWS = 6e6  # windows times window length
 
 NOISE = 0.3  # added to the encoder's normalised inputs while it trains
+# A finished schedule holds up better on later rows than a lucky early epoch, which must win by up to this share.
+EARLY_HANDICAP = 0.03
 
 
 Progress = Callable[[str], None] | None
@@ -56,11 +58,12 @@ class _Trainer:
     generator: torch.Generator
     progress: Callable[[str], None]
     history: dict[str, list[Epoch]] = field(default_factory=dict)
+    misses: Tensor | float = 1.0  # the unit of the losses at each horizon
 
     def fit_paper(self, network: ForecastNetwork) -> None:
         """Adam on the squared error."""
         rows = self.training.inputs.shape[1] * self.training.window
-        validation = self.validation.at_most(PAPER_ROWS / 4 / rows, self.generator)
+        self.validation = self.validation.at_most(PAPER_ROWS / 4 / rows, self.generator)
         steps = int(np.clip(min(PAPER_ROWS / rows, 4 * len(self.training.starts)) / 16, 8, 100))
 
         def loss(batch: Tensor) -> Tensor:
@@ -68,46 +71,37 @@ class _Trainer:
             return errors(network.standardised(z), target).square().mean()
 
         schedule = Schedule(self.epochs, steps, 16, rate=0.01, patience=4, clip=1.0)
-        self._train("lstm-hnn", network, loss, self.training, validation, network.standardised, schedule)
+        self._train("lstm-hnn", network, network.standardised, loss, len(self.training.starts), schedule)
 
     def fit_default(self, network: DefaultNetwork) -> None:
         """Fit the linear path, the LSTM and the HNN in turn, each to what the ones before it miss."""
         self.progress("fitting the linear path")
         self._fit_linear(network)
         n = self.training.inputs.shape[1]
-        training = self.training.at_most(STORED_FORECASTS / n / len(network.reach), self.generator)
-        validation = self.validation.at_most(VALIDATED / n, self.generator)
-        parts = [(network.linear(z), target, centred(z)[0].square().mean(dim=2)) for z, target in training.blocks()]
+        self.training = self.training.at_most(STORED_FORECASTS / n / len(network.reach), self.generator)
+        self.validation = self.validation.at_most(VALIDATED / n, self.generator)
+        blocks = self.training.blocks()
+        parts = [(network.linear(z), target, centred(z)[0].square().mean(dim=2)) for z, target in blocks]
         linear, targets, variances = (torch.cat(part) for part in zip(*parts, strict=True))
-        misses = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
-        network.reach.copy_(misses)
-        network.encoder.reach.copy_(misses / (variances.mean().sqrt() + 1e-9))
-        self._fit_encoder(network, training, validation, linear, targets, misses)
+        self.misses = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
+        network.reach.copy_(self.misses)
+        network.encoder.reach.copy_(self.misses / (variances.mean().sqrt() + 1e-9))
+        self._fit_encoder(network, linear, targets)
         if network.hnn is not None:
-            self._fit_join(network, training, validation, misses)
+            self._fit_join(network)
 
     def _fit_linear(self, network: DefaultNetwork) -> None:
-        count = LINEAR_PRODUCTS / (self.training.inputs.shape[1] * self.training.window**2)
-        training, validation = (
-            part.at_most(max(count, 1000), self.generator) for part in (self.training, self.validation)
-        )
+        count = max(LINEAR_PRODUCTS / (self.training.inputs.shape[1] * self.training.window**2), 1000)
+        training, validation = (part.at_most(count, self.generator) for part in (self.training, self.validation))
         fresh = copy.deepcopy(network.linear)
         fresh.fit(training, validation, network.shape.season)
         # In an update, the path that is there already may have seen more rows.
         if validation.losses(fresh).sum() <= validation.losses(network.linear).sum():
             network.linear = fresh
 
-    def _fit_encoder(
-        self,
-        network: DefaultNetwork,
-        training: Examples,
-        validation: Examples,
-        linear: Tensor,
-        targets: Tensor,
-        misses: Tensor,
-    ) -> None:
+    def _fit_encoder(self, network: DefaultNetwork, linear: Tensor, targets: Tensor) -> None:
         """Train on single series: series at one time err alike, so a batch from many times teaches more."""
-        encoder, n = network.encoder, linear.shape[1]
+        encoder, n, training = network.encoder, linear.shape[1], self.training
         seen = views(training.inputs.T[None], network.linear.factors)[0].unfold(2, training.window, 1)
 
         def loss(batch: Tensor) -> Tensor:
@@ -115,60 +109,60 @@ class _Trainer:
             reading = encoder.read(seen[series, :, training.starts[time]], linear[time, series])
             noise = NOISE * torch.randn(reading.patches.shape, generator=self.generator, dtype=torch.float32)
             encodings = encoder(reading._replace(patches=reading.patches + noise), series)
-            forecast = linear[time, series] + encoder.correction(encodings, reading)
-            return _robust_loss(errors(forecast, targets[time, series]) / misses)
+            return self._loss(linear[time, series] + encoder.correction(encodings, reading), targets[time, series])
 
         rows = len(training.starts) * n
         steps = int(np.clip(2 * rows / ENCODER_BATCH, 25, ENCODER_STEPS))
-        schedule = Schedule(self.epochs, steps, ENCODER_BATCH, 3e-3, 1.0, 3, averaging=steps / 2, clip=1.0)
+        schedule = Schedule(self.epochs, steps, ENCODER_BATCH, 3e-3, 1.0, patience=3, averaging=steps, clip=1.0)
         alone = functools.partial(network.standardised, joined=False)
-        self._train("lstm", encoder, loss, training, validation, alone, schedule, rows, misses)
-        _keep_if_gain(encoder.out, alone, validation)
+        self._train("lstm", encoder, alone, loss, rows, schedule, EARLY_HANDICAP)
+        self._keep_if_gain(encoder.out, alone)
 
-    def _fit_join(self, network: DefaultNetwork, training: Examples, validation: Examples, misses: Tensor) -> None:
+    def _fit_join(self, network: DefaultNetwork) -> None:
         def loss(batch: Tensor) -> Tensor:
-            z, target = training.take(batch)
-            return _robust_loss(errors(network.standardised(z), target) / misses)
+            z, target = self.training.take(batch)
+            return self._loss(network.standardised(z), target)
 
-        windows = min(JOINED / training.inputs.shape[1], 2 * len(training.starts))
-        steps = int(np.clip(windows / 32, 10, 100))
-        schedule = Schedule(self.epochs, steps, 32, 0.02, 0.1, 4, averaging=steps / 2, clip=1.0)
+        rows = len(self.training.starts)
+        steps = int(np.clip(min(JOINED / self.training.inputs.shape[1], 2 * rows) / 32, 10, 100))
+        schedule = Schedule(self.epochs, steps, 32, 0.02, 0.1, patience=4, averaging=steps / 2, clip=1.0)
         network.encoder.requires_grad_(False)
-        self._train("hnn", network, loss, training, validation, network.standardised, schedule, None, misses)
+        self._train("hnn", network, network.standardised, loss, rows, schedule)
         network.encoder.requires_grad_(True)
-        _keep_if_gain(network.out, network.standardised, validation)
+        self._keep_if_gain(network.out, network.standardised)
+
+    def _loss(self, forecast: Tensor, target: Tensor) -> Tensor:
+        """Squared up to a usual error and linear beyond, so that a few shocks do not set the weights."""
+        misses = errors(forecast, target) / self.misses
+        return nn.functional.huber_loss(misses, torch.zeros_like(misses))
 
     def _train(
         self,
         name: str,
         module: nn.Module,
-        loss: Callable[[Tensor], Tensor],
-        training: Examples,
-        validation: Examples,
         forecast: Callable[[Tensor], Tensor],
+        loss: Callable[[Tensor], Tensor],
+        rows: int,
         schedule: Schedule,
-        rows: int | None = None,
-        misses: Tensor | float = 1.0,
+        handicap: float = 0.0,
     ) -> None:
+        losses: list[float] = []
+
+        def validate() -> float:
+            early = 1 - len(losses) / max(self.epochs, 1)
+            losses.append(float((self.validation.losses(forecast) / self.misses**2).mean()))
+            return losses[-1] * (1 + handicap * early)
+
         def report(epoch: Epoch) -> None:
-            self.progress(f"{name}: epoch {epoch.number} of {self.epochs}, validation loss {epoch.validation_loss:.4g}")
+            self.progress(f"{name}: epoch {epoch.number} of {self.epochs}, validation loss {losses[-1]:.4g}")
 
-        def validate() -> Tensor:
-            return (validation.losses(forecast) / misses**2).mean()
+        epochs = train(module, loss, rows, validate, schedule, self.generator, report)
+        self.history[name] = [epoch._replace(validation_loss=losses[epoch.number]) for epoch in epochs]
 
-        rows = rows or len(training.starts)
-        self.history[name] = train(module, loss, rows, validate, schedule, self.generator, report)
-
-
-def _robust_loss(misses: Tensor) -> Tensor:
-    """Squared up to a usual error and linear beyond, so that a few shocks do not set the weights."""
-    return nn.functional.huber_loss(misses, torch.zeros_like(misses))
-
-
-@torch.no_grad()
-def _keep_if_gain(out: Tensor, forecast: Callable[[Tensor], Tensor], validation: Examples) -> None:
-    """Zero the (..., horizons) weights of a correction at the horizons where it shows no gain."""
-    if out.any():
-        trained, after = out.clone(), validation.losses(forecast)
-        out.zero_()
-        out.copy_(trained * validation.gains(validation.losses(forecast), after))
+    @torch.no_grad()
+    def _keep_if_gain(self, out: Tensor, forecast: Callable[[Tensor], Tensor]) -> None:
+        """Zero the (..., horizons) weights of a correction at the horizons where it shows no gain."""
+        if out.any():
+            trained, after = out.clone(), self.validation.losses(forecast)
+            out.zero_()
+            out.copy_(trained * self.validation.gains(self.validation.losses(forecast), after))
