@@ -10,7 +10,7 @@ from simplexnet.topology.complex import Complex
 
 
 class StarReadout(nn.Module):
-    """An HNN from (batch, n, channels) to (n, batch, channels), whose readout is summed over each vertex's star.
+    """An HNN from (batch, n, channels) to (n, batch, channels), read out over each vertex's star.
 
     The unit's own readout joins every simplex to every output, which overfits long before it finds that a
     series depends on its neighbours. A dense ablation has no stars, and keeps that readout.

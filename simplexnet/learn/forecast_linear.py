@@ -4,6 +4,7 @@ Tensors here are standardised float64: windows are (batch, n, window), and forec
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -127,7 +128,8 @@ class LinearPath(nn.Module):
 
     def forward(self, z: Tensor) -> Tensor:
         forecast = z.index_select(2, self.repeated)
-        for stage in self.stages.children():
+        stage: Any
+        for stage in self.stages.values():
             forecast = stage.added(forecast, z, self.factors)
         return forecast
 

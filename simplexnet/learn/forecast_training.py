@@ -103,9 +103,11 @@ class _Trainer:
         """Train on single series: series at one time err alike, so a batch from many times teaches more."""
         encoder, n, training = network.encoder, linear.shape[1], self.training
         seen = views(training.inputs.T[None], network.linear.factors)[0].unfold(2, training.window, 1)
+        # Large series weigh more in the RSE. The bounds keep series in other units from being ignored.
+        chances = (network.scale / network.scale.median()).clamp(1 / 3, 3).square()
 
         def loss(batch: Tensor) -> Tensor:
-            time, series = batch // n, batch % n
+            time, series = batch // n, torch.multinomial(chances, len(batch), True, generator=self.generator)
             reading = encoder.read(seen[series, :, training.starts[time]], linear[time, series])
             noise = NOISE * torch.randn(reading.patches.shape, generator=self.generator, dtype=torch.float32)
             encodings = encoder(reading._replace(patches=reading.patches + noise), series)

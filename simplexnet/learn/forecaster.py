@@ -118,7 +118,7 @@ class HNNForecaster(BaseEstimator):
         usual = min(max(30, 3 * (season or 0)), 512, max(1, (len(known) - max(shape.horizons)) // 3))
         shape = shape._replace(season=season, window=shape.window if self.window else usual)
         K = self._graph(known, shape)
-        network = (PaperNetwork if self.preset == "paper" else DefaultNetwork)(shape, K, generator)
+        network: ForecastNetwork = (PaperNetwork if self.preset == "paper" else DefaultNetwork)(shape, K, generator)
         network.fit_scaling(known)
         if isinstance(network, DefaultNetwork):
             network.linear.fit_factors((torch.tensor(filled(known)) - network.centre) / network.scale)

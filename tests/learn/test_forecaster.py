@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 import simplexnet as sn
 from simplexnet.io.tables import read_table
+from simplexnet.learn.forecast_join import StarReadout
 from simplexnet.learn.metrics import rse
 from simplexnet.learn.series import windows
 
@@ -55,7 +56,7 @@ def test_the_lstm_learns_each_series_and_the_hnn_what_joins_them(trained):
     with_hnn, actual = result.predictions["model"][:, 0], result.actual
     without = alone.predict(windows(coupled()[556:-1], 4))[:, 0]
     assert rse(actual[:, :3], without[:, :3]) < 0.7 * rse(actual[:, :3], linear.predictions["model"][:, 0, :3])
-    assert rse(actual[:, 3:], with_hnn[:, 3:]) < 0.9 * rse(actual[:, 3:], without[:, 3:])
+    assert rse(actual[:, 3:], with_hnn[:, 3:]) < 0.7 * rse(actual[:, 3:], without[:, 3:])
 
 
 def test_the_backtest_lines_forecasts_up_with_their_rows(trained):
@@ -92,6 +93,28 @@ def test_a_lead_between_series_is_found():
     series = np.c_[noise[3:], noise[:-3, :1]]
     result = quick(3, 8, epochs=0).backtest(series)
     assert rse(result.actual[:, 3], result.predictions["model"][:, 0, 3]) < 0.4
+
+
+def test_a_series_that_moves_far_away_is_not_pulled_back():
+    rng = np.random.default_rng(0)
+    series = np.sin(np.arange(400)[:, None] / 3 + rng.random(4)) + 0.3 * rng.normal(size=(400, 4))
+    model = quick(3, 20).fit(series)
+    assert "level" in model.parts_[3]
+    near, far = (model.predict(windows(series[:-3] + shift, 20)) - shift for shift in (10, 1000))
+    np.testing.assert_allclose(near, far, atol=1e-4)
+    assert np.abs(far - series[22:]).mean() < 0.35
+
+
+@pytest.mark.parametrize("architecture", ["hnn", "mlp-hnn", "mlp-res"])
+def test_a_series_is_read_from_its_star_alone(architecture):
+    generator = torch.Generator().manual_seed(0)
+    K = sn.tmfg(sn.dependence(np.random.default_rng(0).normal(size=(30, 12))))
+    join = StarReadout(K, 8, architecture, generator)
+    x = torch.randn(50, 12, 8, generator=generator, requires_grad=True)
+    quiet = int(np.bincount(K.cells.ravel()).argmin())
+    join(x).expand(12, 50, 8)[quiet].sum().backward()
+    star = K.cells[(K.cells == quiet).any(axis=1)].ravel()
+    assert set(np.flatnonzero(x.grad.abs().sum(dim=(0, 2)))) == set(range(12) if architecture == "mlp-res" else star)
 
 
 def test_a_frame_is_continued_with_its_names_and_dates():
