@@ -26,6 +26,4 @@ for suite in options.suites:
         print("| what | ours | peer | theirs | ratio | note |\n|---|---|---|---|---|---|")
         for row in importlib.import_module(f"benchmarks.bench_{suite}").run(size):
             versus = f"{row.theirs:.4g} {row.unit} | {row.theirs / row.ours:.1f}x" if row.theirs else " | "
-            print(
-                f"| {row.what} | {row.ours:.4g} {row.unit} | {row.peer} | {versus} | {row.note} |", flush=True
-            )
+            print(f"| {row.what} | {row.ours:.4g} {row.unit} | {row.peer} | {versus} | {row.note} |", flush=True)

@@ -1,4 +1,4 @@
-"""Lists of unequal length, in tensor operators with no loop."""
+"""Subsets of a batch and lists of unequal length, in tensor operators with no loop."""
 
 from typing import Any
 
@@ -11,6 +11,19 @@ def indices(mask: Tensor) -> Tensor:
     return mask.nonzero()[:, 0]
 
 
+def pick(table: Tensor, columns: Tensor) -> Tensor:
+    """`table[..., columns]` for one or two axes, by the operator that runs fastest in every runtime."""
+    return table.gather(0, columns) if table.dim() == 1 else table.gather(1, columns.expand(table.shape[0], -1))
+
+
+def put(table: Tensor, columns: Tensor, new: Tensor) -> Tensor:
+    """A copy of `table` with `[..., columns] = new`. For a few columns this is far quicker than `where`."""
+    if table.dim() == 1:
+        return table.scatter(0, columns, new)
+    places = columns.expand(table.shape[0], -1)
+    return table.scatter(1, places, new.expand_as(places))
+
+
 def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
     """For lists of these lengths laid end to end: each item's list, and its place in that list."""
     ends = counts.cumsum(0)
@@ -20,16 +33,16 @@ def expand(counts: Tensor) -> tuple[Tensor, Tensor]:
         torch._check(total >= 0)
     items = torch.arange(total + 1, device=counts.device)
     owner = torch.zeros_like(items).scatter_add(0, ends, torch.ones_like(ends)).cumsum(0)[:-1]
-    return owner, items[:-1] - (ends - counts).index_select(0, owner)
+    return owner, items[:-1] - pick(ends - counts, owner)
 
 
 def lowest(score: Tensor, owner: Tensor, ceiling: Tensor) -> Tensor:
     """For each item, the least of its owner's `ceiling` and its owner's scores."""
-    return ceiling.scatter_reduce(0, owner, score, "amin").index_select(0, owner)
+    return pick(ceiling.scatter_reduce(0, owner, score, "amin"), owner)
 
 
 def winners(score: Tensor, owner: Tensor, ceiling: Tensor) -> Tensor:
     """The first item with the lowest score of each owner, if that is within its `ceiling`. `owner` ascends."""
     ties = indices(score <= lowest(score, owner, ceiling))
-    owner = owner.index_select(0, ties)
-    return ties.index_select(0, indices(owner != torch.cat([owner.new_full((1,), -1), owner])[:-1]))
+    owner = pick(owner, ties)
+    return pick(ties, indices(owner != torch.cat([owner.new_full((1,), -1), owner])[:-1]))

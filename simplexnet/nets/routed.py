@@ -12,10 +12,12 @@ from simplexnet._base.errors import InputError
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets.native import Interpolate, Locate, as_float64
 from simplexnet.nets.network import Layer, MapNetwork, add_constant
+from simplexnet.nets.ragged import pick, put
 from simplexnet.nets.router import Router
 from simplexnet.nets.tracing import tracing
 
 DEFAULT_REACH = 0.1  # of the domain's diagonal
+_FIXED_FRAMES = 'the frames of outside="extend" are fixed by the values, so those cannot vary; use "nearest"'
 
 
 class RoutedNetwork(MapNetwork):
@@ -45,9 +47,7 @@ class RoutedNetwork(MapNetwork):
         super().__init__(f, dtype)
         self.extends, self.values_input = f.outside == "extend", values_input
         if self.extends and (trainable or values_input):
-            raise InputError(
-                'the frames of outside="extend" are fixed by the values, so those cannot vary; use "nearest"'
-            )
+            raise InputError(_FIXED_FRAMES)
         self.reach = f.tolerance
         if f.reach > f.tolerance:
             default = DEFAULT_REACH * float(np.linalg.norm(np.ptp(f.locator.bounds, axis=0)))
@@ -65,50 +65,57 @@ class RoutedNetwork(MapNetwork):
         """(N, D) -> (N, m), with the network's own vertex values unless others are given."""
         if values is None:
             values = self.values
+        elif self.extends:
+            raise InputError(_FIXED_FRAMES)
         elif not tracing() and (values.dim() != 2 or len(values) != len(self.values)):
             raise InputError(f"values must have shape ({len(self.values)}, m), not {tuple(values.shape)}")
         values = values if values.dtype == x.dtype else values.to(x.dtype)
         if tracing() or not x.is_cpu:
-            return self._mix(x, values, *self.router(x))
+            inside, cell, weights, lost = self.router(x)
+            return put(self._mix(inside.T, values, cell, weights), lost, x.new_full((1, 1), torch.nan)).T.contiguous()
         f, reach = self.map, max(self.reach, self.tolerance)
         transformed = torch._C._are_functorch_transforms_active() or _has_tangent(x) or _has_tangent(values)
         learns = torch.is_grad_enabled() and values.requires_grad
-        if transformed or (torch.is_grad_enabled() and x.requires_grad) or (learns and self.extends):
+        if transformed or (torch.is_grad_enabled() and x.requires_grad):
             # The weights are linear near each point, so this is exact for derivatives of every order.
             cell, weights, slopes = Locate.apply(x.detach(), f, reach)
-            step = torch.where(cell[:, None] >= 0, x - x.detach(), 0)
-            weights = weights + (slopes * step[:, None]).sum(dim=2)
-            return self._mix(x, values, cell.clamp(min=0), weights.unbind(1), cell >= 0)
+            x = torch.where(found := cell[:, None] >= 0, x, 0)
+            weights = weights + (slopes * (x - x.detach())[:, None]).sum(dim=2)
+            return torch.where(found, self._mix(x, values, cell.clamp(min=0), weights.unbind(1)).T, torch.nan)
         if learns:
             return Interpolate.apply(values, f, f.locator.closest(x.detach().numpy(), reach))
         out = np.empty((len(x), values.shape[1]))
         f.fill(x.detach().numpy(), out, reach, as_float64(values))
         return torch.from_numpy(out).to(x.dtype)
 
-    def _mix(self, x: Tensor, values: Tensor, cell: Tensor, weights: Any, found: Tensor) -> Tensor:
-        vertices = self.router.cells.index_select(0, cell).T.unbind()
+    def _mix(self, x: Tensor, values: Tensor, cell: Tensor, weights: Any) -> Tensor:
+        """(m, N) the values at the corners of each cell, mixed by its weights."""
+        vertices = pick(self.router.cells, cell).long().unbind()
 
         def change(table: Tensor) -> tuple[Tensor, Tensor]:
             """A vertex table's row at corner 0, and how far the interpolated row is from that; (columns, N)."""
-            start, *others = (table.index_select(0, corner).T for corner in vertices)
+            width = table.shape[1]
+            columns = torch.arange(width, device=x.device)[:, None]
+            flat = (pick(table.flatten(), (corner * width + columns).flatten()) for corner in vertices)
+            start, *others = (rows.reshape(width, -1) for rows in flat)
             first, *rest = [weight * (other - start) for weight, other in zip(weights[1:], others, strict=True)] or [0]
             return start, sum(rest, first)
 
         y = torch.add(*change(values))
         if self.extends:
             start, along = change(self.router.points)
-            offset = torch.where(found, x.T, start) - start - along
-            frame = torch.add(*change(self.frames.flatten(1)))
-            y = y + (frame.reshape(self.out_features, self.in_features, x.shape[0]) * offset).sum(dim=1)
-        return torch.where(found, y, torch.nan).T.contiguous()
+            frame = torch.add(*change(self.frames.flatten(1))).reshape(self.out_features, self.in_features, -1)
+            y = y + (frame * (x.T - start - along)).sum(dim=1)
+        return y
 
     def layers(self) -> list[Layer]:
         K, router = self.map.domain, self.router
-        routing = sum(buffer.numel() for buffer in router.buffers()) - router.charts.numel()
+        charts = self.map.locator.charts.rows.size
+        routing = sum(buffer.numel() for buffer in router.buffers()) - charts
         mixing = self.values.numel() + (self.frames.numel() if self.extends else 0)
         return [
             Layer("routing", len(router.starts) - 1, routing),
-            Layer("barycentric", len(K.cells) * (K.dim + 1), router.charts.numel()),
+            Layer("barycentric", len(K.cells) * (K.dim + 1), charts),
             Layer("output", self.out_features, mixing),
         ]
 

@@ -128,9 +128,7 @@ def test_a_word_far_down_does_not_turn_numbers_into_categories(read):
 
 @pytest.mark.parametrize("gap", ["", "NA", "n/a", "?", "-", "None", "#N/A"])
 def test_missing_numbers(read, gap):
-    np.testing.assert_array_equal(
-        read(f"a,b\n{gap},1\n2.5,{gap}\n3,4\n"), [[np.nan, 1], [2.5, np.nan], [3, 4]]
-    )
+    np.testing.assert_array_equal(read(f"a,b\n{gap},1\n2.5,{gap}\n3,4\n"), [[np.nan, 1], [2.5, np.nan], [3, 4]])
     np.testing.assert_array_equal(read(f"{gap},1\n2.5,2\n3,4\n"), [[np.nan, 1], [2.5, 2], [3, 4]])
 
 
@@ -200,9 +198,7 @@ def test_what_is_written_reads_back_exactly(tmp_path, name):
 
 
 def test_text_is_no_formula_and_numbers_are_untouched(tmp_path):
-    write_table(
-        pd.DataFrame({"=A1": ["=SUM(A1)", "-1"], "v": [-1.5, 2.0]}, index=["@x", "y"]), tmp_path / "t.csv"
-    )
+    write_table(pd.DataFrame({"=A1": ["=SUM(A1)", "-1"], "v": [-1.5, 2.0]}, index=["@x", "y"]), tmp_path / "t.csv")
     assert (tmp_path / "t.csv").read_text() == ",'=A1,v\n'@x,'=SUM(A1),-1.5\ny,-1,2.0\n"
 
 
