@@ -38,9 +38,13 @@ from .io.stored import save as save
 from .io.tables import read_table as read_table
 from .io.tables import write_table as write_table
 from .io.warp import warp_file as warp_file
+from .learn.backtest import Backtest as Backtest
 from .learn.estimators import HNNClassifier as HNNClassifier
 from .learn.estimators import HNNRegressor as HNNRegressor
 from .learn.forecaster import HNNForecaster as HNNForecaster
+from .learn.metrics import corr as corr
+from .learn.metrics import rse as rse
+from .learn.series import windows as windows
 from .maps.approximate import approximate as approximate
 from .maps.base import ErrorBound as ErrorBound
 from .maps.chain import Chain as Chain
@@ -57,6 +61,7 @@ from .nets.hnn import HNN as HNN
 from .plotting.plot import plot as plot
 from .topology.adjacency import components as components
 from .topology.complex import Complex as Complex
+from .topology.cycles import homology_basis as homology_basis
 from .topology.defects import defects as defects
 from .topology.hasse import hasse_diagram as hasse_diagram
 from .topology.homology import betti_numbers as betti_numbers

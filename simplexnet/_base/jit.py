@@ -90,7 +90,8 @@ def scratch(typing_context: Any, dtype: Any, sizes: Any) -> tuple[Any, Kernel]:
         item = context.get_data_type(array_type.dtype)
         itemsize = context.get_abi_sizeof(item)
         constant = functools.partial(context.get_constant, types.intp)
-        memory = cgutils.alloca_once(builder, ir.ArrayType(item, math.prod(shape)))
+        with builder.goto_entry_block():
+            memory = builder.alloca(ir.ArrayType(item, math.prod(shape)))
         array = context.make_array(array_type)(context, builder)
         populate_array(
             array,

@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
+from simplexnet._base.checks import one_of
 from simplexnet._base.errors import FileError, InputError
-from simplexnet.nets.exported import SUFFIXES, read_metadata
+from simplexnet.nets.exported import FORMS, SUFFIXES, read_metadata
 
 Form = Annotated[str, typer.Option(help="The network: routed, two-layer or relu.")]
 Float32 = Annotated[bool, typer.Option("--float32", help="Compute in float32, and report the error that adds.")]
@@ -21,15 +22,17 @@ def given(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None and value is not False}
 
 
-def check_output(output: Path) -> None:
-    """Refuse a file name that `write_map` would, before the work is done."""
+def check_output(output: Path, form: str = "routed") -> None:
+    """Refuse a place or a form that a map or a model cannot be written in, before the work is done."""
+    one_of(form, FORMS, "--form")
     if output.suffix.lower() not in (".npz", *SUFFIXES):
-        raise FileError(f"cannot write {output}: a map is saved as .npz, or exported as {', '.join(SUFFIXES)}")
+        raise FileError(f"cannot write {output}: save as .npz, or export as {', '.join(SUFFIXES)}")
+    if not output.parent.is_dir():
+        raise FileError(f"cannot write {output}: there is no folder {output.parent}")
 
 
 def write_map(f: Any, output: Path, form: str = "routed", float32: bool = False, **options: Any) -> dict[str, Any]:
     """Save a map as .npz, or compile it with `options` and export it. Returns the facts to report."""
-    check_output(output)
     if output.suffix.lower() == ".npz":
         from simplexnet.io.stored import save
 

@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, scratch
+from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
 
 # A cell no higher than this share of its coordinates has zero measure, as far as float64 can tell.
 FLAT = 4 * np.finfo(np.float64).eps
@@ -30,6 +30,15 @@ def coupling_column(i: int, j: int, space: Size) -> int:
 def height_column(corners: Size, space: Size) -> int:
     """Where a chart holds the cell's least height."""
     return coupling_column(0, len(corners) - 1, space)
+
+
+@inline
+def fetch_chart(charts: Floats, cell: int, space: Size) -> None:
+    """Start loading a chart."""
+    prefetch(charts, cell * charts.shape[1])
+    if len(space) > 2:
+        prefetch(charts, cell * charts.shape[1] + 8)
+        prefetch(charts, (cell + 1) * charts.shape[1] - 1)
 
 
 @inline

@@ -6,7 +6,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
-from simplexnet.geometry.chart_kernels import squared_gap, weigh
+from simplexnet.geometry.chart_kernels import fetch_chart, squared_gap, weigh
 from simplexnet.geometry.grid_kernels import clipped, coordinate, stride
 
 # A weight this far below zero is rounding, so a point on a shared face is inside either cell.
@@ -23,13 +23,6 @@ def _bin(nodes: Floats, node: int, x: Floats, row: int, space: Size) -> int:
         position = coordinate(nodes, node, axis, x, row, space)
         number += clipped(nodes, node, axis, position, space) * stride(nodes, node, axis, space)
     return number
-
-
-@inline
-def _fetch_chart(charts: Floats, cell: int, space: Size) -> None:
-    prefetch(charts, cell * charts.shape[1])
-    if len(space) > 2:
-        prefetch(charts, (cell + 1) * charts.shape[1] - 1)
 
 
 @inline
@@ -70,6 +63,7 @@ def search(
     cursor = scratch(np.uint32, GROUP)
     stop = scratch(np.uint32, GROUP)
     waiting = scratch(np.uint32, GROUP)
+    grazed = scratch(np.bool_, GROUP)  # whether the point is within `pad` of a candidate's plane
     missed = 0
     for base in range(0, len(x), GROUP):
         offset = np.uint64(base)
@@ -88,7 +82,7 @@ def search(
             for k in range(count):
                 i = waiting[k]
                 entry = entries[cursor[i]]
-                _fetch_chart(charts, entry, space)
+                fetch_chart(charts, entry, space)
                 waiting[np.uint64(deeper)] = i
                 deeper += entry < 0
             count = deeper
@@ -98,7 +92,7 @@ def search(
                 prefetch(starts, cursor[i])
         count = group
         for i in range(group):
-            waiting[i] = i
+            waiting[i], grazed[i] = i, False
         while count:  # Test the next candidate of each point that has no cell yet, without a branch.
             left = 0
             for k in range(count):
@@ -109,16 +103,18 @@ def search(
                 cell[row] = np.int64(candidate) if inside else -1
                 for corner in range(len(corners)):
                     weights[row, corner] = local[corner]
+                if embedded:
+                    grazed[i] |= off_plane < pad * pad
                 cursor[i] += 1
                 waiting[np.uint64(left)] = i
                 left += (not inside) & (cursor[i] < stop[i])
             count = left
             for k in range(count):
-                _fetch_chart(charts, entries[cursor[waiting[k]]], space)
+                fetch_chart(charts, entries[cursor[waiting[k]]], space)
         for i in range(group):
             row = offset + np.uint64(i)
             distance[row] = 0.0
-            if embedded and cell[row] < 0:
+            if embedded and cell[row] < 0 and grazed[i]:
                 cell[row] = _settle(entries, first[i], stop[i], charts, x, row, pad, corners, space)
                 if cell[row] >= 0:
                     distance[row] = math.sqrt(weigh(charts, cell[row], x, row, weights[row], corners, space)[1])

@@ -9,10 +9,18 @@ import math
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, scratch
-from simplexnet.geometry.chart_kernels import dot, squared_gap, weigh
+from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
+from simplexnet.geometry.chart_kernels import dot, fetch_chart, squared_gap, weigh
 
 FAN = 8
+VISITED = 2**63 - 1
+LEVELS = 9  # of the largest tree
+
+# This many points walk the tree in step, so that their cache misses overlap and no branch waits for one.
+WALKERS = 64
+PATHS = WALKERS * LEVELS
+KEYS = PATHS * FAN
+
 STACK = 256  # enough for the siblings that wait at each level of the tree, or of the faces of a cell
 
 
@@ -99,6 +107,29 @@ def project(vertices: Floats, face: int, weights: Floats, corners: Size, space: 
 
 
 @inline
+def _closest_on_edges(vertices: Floats, face: int, bound: float, best: Floats, corners: Size, space: Size) -> float:
+    """`closest_on_face` among the face's edges. Trying them all is quicker than a branch that picks one."""
+    edge = scratch(np.float64, (space, space))
+    least, start, end, share = bound, 0, 0, 0.0
+    for j in range(1, len(corners)):
+        for i in range(j):
+            for axis in range(len(space)):
+                edge[0, axis] = vertices[j, axis] - vertices[i, axis]
+            along = -dot(vertices, i, edge, 0, space) / dot(edge, 0, edge, 0, space)
+            along = along if along > 0 else 0.0
+            along = along if along < 1 else 1.0
+            gap = 0.0
+            for axis in range(len(space)):
+                gap += (vertices[i, axis] + along * edge[0, axis]) ** 2
+            if (gap < least) & (face >> i & face >> j & 1 == 1):
+                least, start, end, share = gap, i, j, along
+    if least < bound:
+        for corner in range(len(corners)):
+            best[corner] = share if corner == end else 1 - share if corner == start else 0.0
+    return least
+
+
+@inline
 def closest_on_face(
     vertices: Floats, face: int, gap: float, weights: Floats, bound: float, best: Floats, corners: Size, space: Size
 ) -> float:
@@ -109,16 +140,20 @@ def closest_on_face(
     faces = scratch(np.int64, STACK)
     waiting = 0
     while True:
-        if gap < bound:
-            # If the projection falls outside, the closest point is on a facet opposite a negative weight.
-            before = waiting
+        negative = members = 0
+        for corner in range(len(corners)):
+            negative += weights[corner] < 0
+            members += face >> corner & 1
+        if gap < bound and not negative:
+            bound = gap
+            for corner in range(len(corners)):
+                best[corner] = weights[corner]
+        elif gap < bound and (len(corners) <= 3 or members <= 3):
+            bound = _closest_on_edges(vertices, face, bound, best, corners, space)
+        elif gap < bound:  # The closest point is on a facet opposite a negative weight.
             for corner in range(len(corners)):
                 faces[waiting] = face & ~(1 << corner)
                 waiting += weights[corner] < 0
-            if waiting == before:
-                bound = gap
-                for corner in range(len(corners)):
-                    best[corner] = weights[corner]
         if not waiting:
             return bound
         waiting -= 1
@@ -143,54 +178,83 @@ def _closest_in_cell(
     return closest_on_face(vertices, (1 << len(corners)) - 1, gap, weights, bound, best, corners, space)
 
 
+@inline
+def _measure_children(boxes: Floats, node: int, x: Floats, row: int, keys: Ints, first: int, space: Size) -> None:
+    """Write each child's squared distance as the bits of a float, which sort alike, ending in its slot."""
+    for child in range(FAN):
+        gap = 0.0
+        for axis in range(len(space)):
+            below, above = boxes[node, axis, child] - x[row, axis], x[row, axis] - boxes[node, len(space) + axis, child]
+            beyond = below if below > above else above
+            beyond = beyond if beyond > 0 else 0.0
+            gap += beyond * beyond
+        keys[np.uint64(first + child)] = np.float64(gap).view(np.int64) & -FAN | child
+
+
 @hot_kernel
 def closest(
     boxes: Floats, children: Array, points: Floats, cells: Ints, charts: Floats, reach: float, corners: Size,
     space: Size, x: Floats, cell: Ints, weights: Floats, distance: Floats,
 ) -> int:  # fmt: skip
     """For each point with cell -1, find the closest cell within `reach`. Returns how many have none."""
-    ambient = len(space)
-    gaps = scratch(np.float64, FAN)
-    waiting = scratch(np.int32, STACK)
-    waiting_gaps = scratch(np.float64, STACK)
-    missed = 0
-    for row in range(len(x)):
-        if cell[row] >= 0:
-            continue
-        bound = max(reach * reach * (1 + 1e-15), 5e-324)
-        waiting[0], waiting_gaps[0], count = 0, 0.0, 1
-        for axis in range(ambient):
-            count &= math.isfinite(x[row, axis])
-        while count:
-            count -= 1
-            node = waiting[count]
-            if waiting_gaps[count] >= bound:
-                continue
-            if node < 0:
-                gap = _closest_in_cell(points, cells, charts, ~node, x, row, bound, weights[row], corners, space)
-                if gap < bound:
-                    bound, cell[row] = gap, ~node
-                continue
-            for child in range(FAN):
-                gap = 0.0
-                for axis in range(ambient):
-                    below, above = (
-                        boxes[node, axis, child] - x[row, axis],
-                        x[row, axis] - boxes[node, ambient + axis, child],
-                    )
-                    gap += max(max(below, above), 0.0) ** 2
-                gaps[child] = gap
-            floor = count
-            for child in range(FAN):
-                if gaps[child] < bound:  # Insert it so that the nearest child is on top.
-                    slot = count
-                    while slot > floor and waiting_gaps[slot - 1] < gaps[child]:
-                        waiting[slot], waiting_gaps[slot] = waiting[slot - 1], waiting_gaps[slot - 1]
-                        slot -= 1
-                    waiting[slot], waiting_gaps[slot] = children[node, child], gaps[child]
-                    count += 1
-        distance[row] = math.sqrt(bound) if cell[row] >= 0 else np.nan
-        missed += cell[row] < 0
+    rows = scratch(np.uint64, WALKERS)
+    bounds = scratch(np.float64, WALKERS)  # squared
+    tops = scratch(np.int64, WALKERS)  # each walker's place in `path`, which is below its own part when it is done
+    path = scratch(np.uint32, PATHS)  # for each walker, the node at each level
+    keys = scratch(np.int64, KEYS)  # for each of those, its children that are still to visit
+    targets = scratch(np.int32, WALKERS)
+    walking, at_nodes, at_cells = scratch(np.uint32, WALKERS), scratch(np.uint32, WALKERS), scratch(np.uint32, WALKERS)
+    row = missed = 0
+    while row < len(x):
+        started = 0
+        while row < len(x) and started < WALKERS:
+            rows[started], tops[started], targets[started] = row, started * LEVELS - 1, 0
+            bounds[started] = max(reach * reach * (1 + 1e-15), 1e-300)
+            walking[started] = at_nodes[started] = started
+            wanted = finite = cell[row] < 0
+            for axis in range(len(space)):
+                finite &= math.isfinite(x[row, axis])
+            if wanted and not finite:
+                distance[row], missed = np.nan, missed + 1
+            started, row = started + finite, row + 1
+        active = nodes = started
+        while active:
+            for k in range(nodes):
+                i = at_nodes[k]
+                tops[i] += 1
+                path[np.uint64(tops[i])] = node = np.uint32(targets[i])
+                _measure_children(boxes, node, x, rows[i], keys, tops[i] * FAN, space)
+            left = nodes = leaves = 0
+            for k in range(active):  # Each walker takes its nearest child, or goes back up, without a branch.
+                i = walking[k]
+                top, nearest = tops[i], VISITED
+                for child in range(FAN):
+                    nearest = min(nearest, keys[np.uint64(top * FAN + child)])
+                onward, slot = nearest & -FAN < np.float64(bounds[i]).view(np.int64), nearest & FAN - 1
+                keys[np.uint64(top * FAN + slot)] = VISITED
+                targets[i] = target = children[path[np.uint64(top)], np.uint64(slot)]
+                tops[i] = top - (not onward)
+                walking[np.uint64(left)] = at_nodes[np.uint64(nodes)] = at_cells[np.uint64(leaves)] = i
+                left += tops[i] >= i * LEVELS
+                nodes += onward & (target >= 0)
+                leaves += onward & (target < 0)
+            active = left
+            for k in range(nodes):
+                prefetch(children, targets[at_nodes[k]] * FAN)
+                for side in range(2 * len(space)):
+                    prefetch(boxes, (targets[at_nodes[k]] * 2 * len(space) + side) * FAN)
+            for k in range(leaves):
+                fetch_chart(charts, ~targets[at_cells[k]], space)
+                prefetch(cells, ~targets[at_cells[k]] * len(corners))
+            for k in range(leaves):
+                i = at_cells[k]
+                candidate, best = np.uint32(~targets[i]), weights[rows[i]]
+                gap = _closest_in_cell(points, cells, charts, candidate, x, rows[i], bounds[i], best, corners, space)
+                if gap < bounds[i]:
+                    bounds[i], cell[rows[i]] = gap, candidate
+        for i in range(started):
+            distance[rows[i]] = math.sqrt(bounds[i]) if cell[rows[i]] >= 0 else np.nan
+            missed += cell[rows[i]] < 0
     return missed
 
 

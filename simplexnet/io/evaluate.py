@@ -10,7 +10,7 @@ from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError, OutsideError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.io.compressed import content_suffix
-from simplexnet.io.points import TEXT, read_points, write_points
+from simplexnet.io.points import holds_points, read_points, write_points
 from simplexnet.io.stored import load_map
 from simplexnet.maps.base import Map
 from simplexnet.nets.exported import SUFFIXES, onnx_function, read_metadata
@@ -81,16 +81,15 @@ def _open(source: PathLike, changes: dict[str, Any]) -> _Function:
 
 
 def _blocks(function: _Function, path: PathLike) -> Iterator[Array]:
-    suffix = content_suffix(path)
     points = read_points(path)
-    if suffix not in {*TEXT, ".npy", ""}:
+    if not holds_points(path):
         if (points.shape[1], function.inputs) == (2, 3):  # Loading dropped the mesh's zero coordinate.
             points = np.pad(points, ((0, 0), (0, 1)))
         if isinstance(function.call, Map) and function.call.is_own_rest(points):
             yield function.call.at_vertices()
             return
     for start in range(0, max(len(points), 1), function.rows):
-        if suffix == ".npy":
+        if content_suffix(path) == ".npy":
             points = read_points(path)  # A new mapping lets go of the pages that were read.
         try:
             yield function.call(points[start : start + function.rows])

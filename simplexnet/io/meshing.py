@@ -10,8 +10,9 @@ from simplexnet.geometry.solids import tetrahedralize
 from simplexnet.geometry.triangulate import triangulate
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.meshes import load
-from simplexnet.io.points import TEXT, read_points
+from simplexnet.io.points import read_points
 from simplexnet.io.regions import IMAGES, POLYGONS, read_mask, read_polygon
+from simplexnet.io.subjects import read_shape
 from simplexnet.topology.complex import Complex
 
 
@@ -36,7 +37,7 @@ def triangulate_file(path: PathLike, max_cells: int, **options: Any) -> Complex:
         outline = read_polygon(path) if suffix in POLYGONS else read_points(path)
         return triangulate(outline, holes=holes, **given, max_cells=max_cells)
     _only(given, ("alpha", "tolerance"), "points; an outline needs --polygon, and a surface --fill")
-    points = read_points(path) if suffix in (*TEXT, ".npy", "") else load(path)
+    points = read_shape(path)
     return triangulate(points, **given, max_cells=max_cells)
 
 

@@ -30,6 +30,11 @@ _AXIS = re.compile(r"(?:(?:points?|pos|position|coords?)[ _.:]?)?([xyz])(?:[ _]*
 _LABELS = {"id", "index", "idx", "no", "nr", "node", "point", "vertex", "row", "name", "label"}
 
 
+def holds_points(path: PathLike) -> bool:
+    """Whether the suffix names an array or a table, not a mesh."""
+    return content_suffix(path) in (".npy", "", *TEXT)
+
+
 def read_points(path: PathLike) -> Array:
     """Read points as an array of shape (n, D).
 
@@ -43,7 +48,7 @@ def read_points(path: PathLike) -> Array:
     suffix = content_suffix(path)
     if suffix == ".npy":
         return _mapped(path)
-    if suffix in TEXT or not suffix:
+    if holds_points(path):
         from simplexnet.io.tables import read_table
 
         table = read_table(path)

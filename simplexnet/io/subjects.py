@@ -8,7 +8,7 @@ from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.meshes import load
-from simplexnet.io.points import TEXT, read_points
+from simplexnet.io.points import TEXT, holds_points, read_points
 from simplexnet.io.stored import load_stored
 from simplexnet.topology.complex import Complex
 
@@ -17,7 +17,7 @@ GRAPH_READERS = {".graphml": "read_graphml", ".gexf": "read_gexf", ".gml": "read
 
 def read_shape(path: PathLike) -> Array | Complex:
     """The rows of a file of points, or the complex in a mesh file."""
-    return read_points(path) if content_suffix(path) in (".npy", "", *TEXT) else load(path)
+    return read_points(path) if holds_points(path) else load(path)
 
 
 def read_subject(path: PathLike, as_graph: bool) -> Any:

@@ -9,10 +9,9 @@ from simplexnet._base.errors import InputError
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
+from simplexnet.nets.exported import FORMS
 from simplexnet.nets.network import ChainNetwork, MapNetwork
 from simplexnet.nets.routed import RoutedNetwork
-
-FORMS = ("routed", "two-layer", "relu")
 
 
 def compile(
@@ -60,9 +59,7 @@ def compile(
     if reach is not None and all(link.outside in ("raise", "nan") for link in links):
         raise InputError('reach applies to a map with outside="nearest" or "extend"')
     if form == "relu" and any(link.outside in ("nearest", "extend") for link in links):
-        raise InputError(
-            'the relu form equals a map only on its domain, so it cannot have outside="nearest" or "extend"'
-        )
+        raise InputError('the relu form equals a map only on its domain, so it has no "nearest" or "extend"')
     if values_input and len(links) > 1:
         raise InputError("a chain has no one set of vertex values to take as an input")
     if origin:

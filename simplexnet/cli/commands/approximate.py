@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from simplexnet._base.errors import InputError
-from simplexnet.cli.networks import Float32, Form, Outside, check_output, given, write_map
+from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, given, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
 _FUNCTION = "A formula, module:function, file.py:function or a saved map"
@@ -40,16 +40,16 @@ def command(
     max_cells: Annotated[int | None, typer.Option(help="The budget of cells.")] = None,
     form: Form = "routed",
     float32: Float32 = False,
-    origin: Annotated[bool, typer.Option("--origin", help="Measure from a recorded origin, for float32.")] = False,
+    origin: Origin = False,
     outside: Outside = None,
-    reach: Annotated[float | None, typer.Option(help="How far nearest and extend go from the mesh.")] = None,
+    reach: Reach = None,
     as_json: Json = False,
 ) -> None:
     """Turn a formula, a function or a fine map into a network that is within a given error of it."""
     from simplexnet.io.meshes import load
     from simplexnet.maps.approximate import approximate
 
-    check_output(output)
+    check_output(output, form)
     if (mesh is not None and box is not None) or (mesh is None and box is None and not _is_saved(g)):
         raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
     K = load(mesh, dim) if mesh is not None else None if box is None else _box(box)

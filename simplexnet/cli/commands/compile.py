@@ -34,7 +34,7 @@ def command(
     f = _read(rest, deformed, displacement, field)
     if output is None:
         raise InputError("name the file to write with -o, such as -o network.onnx")
-    check_output(output)
+    check_output(output, form)
     f = f.replace(**given(outside=outside, tolerance=tolerance))
     facts = caveats(f) if isinstance(f, PLMap) else {}
     report(write_map(f, output, form, float32, origin=origin, reach=reach, values_input=values_input) | facts, as_json)

@@ -32,7 +32,7 @@ def command(
     from simplexnet.io.subjects import read_shape
     from simplexnet.maps.fit import fit
 
-    check_output(output)
+    check_output(output, form)
     options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)
     with progress() as show:
         f = fit(read_shape(source), read_shape(target), eps, random_state=seed, progress=show, **options)
