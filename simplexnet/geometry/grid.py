@@ -19,7 +19,8 @@ from simplexnet.topology.complex import Complex
 
 MAX_CELLS = 1 << kernels.CELL_BITS
 MAX_DEPTH = 7
-WORDS_A_CELL = 50  # the budget of int32 words, up to three dimensions
+# The budget of int32 words a cell, which keeps the whole index of a planar or spatial mesh under 400 bytes a cell.
+PLANAR_WORDS, SPATIAL_WORDS = 72, 50
 RESERVE = 1 << 24  # more words, for the very long lists that slivers make
 BLOCK = 1 << 13
 
@@ -65,7 +66,8 @@ class _Builder:
     def __init__(self, K: Complex, charts: Charts, pad: float) -> None:
         self.K, self.charts, self.pad = K, charts, pad
         self.sizes = charts.corners, charts.space
-        self.budget = min(WORDS_A_CELL * 2 ** max(K.dim - 3, 0) * len(K.cells) + RESERVE, 2**31 - 2)
+        words = PLANAR_WORDS if K.ambient_dim <= 2 else SPATIAL_WORDS * 2 ** max(K.dim - 3, 0)
+        self.budget = min(words * len(K.cells) + RESERVE, 2**31 - 2)
         self.entries_each = 10.0 if K.dim <= 2 else 24.0 * 2 ** (K.dim - 3)  # for a typical cell, in the root
         # Below this, the cells round one vertex fill a list, and no finer grid can part them.
         self.long_list = 2 * math.factorial(K.dim + 1) + 4

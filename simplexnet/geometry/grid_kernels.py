@@ -127,7 +127,7 @@ def _narrow(start: int, stop: int, share: float, slope: float) -> tuple[int, int
 @inline
 def _rank(chance: float) -> int:
     """From -16 for a chance of 1 to 15 for the least, two steps an octave, read off the float's bits."""
-    return min(2 * 1023 - (np.float64(chance).view(np.int64) >> 51), 31) - 16
+    return min(2 * 1023 - int(np.float64(chance).view(np.int64) >> 51), 31) - 16
 
 
 @hot_kernel

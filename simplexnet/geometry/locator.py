@@ -90,7 +90,7 @@ class Locator:
 
         if self.scan(rows, float(reach), keep):
             found.weights[found.cell < 0] = np.nan
-        return Location(*(array.reshape(shape + array.shape[1:]) for array in found))
+        return Location._make(array.reshape(shape + array.shape[1:]) for array in found)
 
     def overlapping(self, lower: ArrayLike, upper: ArrayLike, within: ArrayLike = 0.0) -> tuple[Ints, Ints]:
         """The pairs (box, cell) in which the cell's bounding box comes `within` (q,) of one of the boxes (q, D)."""

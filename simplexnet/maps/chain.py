@@ -25,6 +25,8 @@ class Chain(Map):
         In the order in which they apply. `g @ f` and `f.then(g)` are `Chain([f, g])`.
     """
 
+    maps: tuple[PLMap, ...]
+
     def __init__(self, maps: Iterable[Map]) -> None:
         links: list[PLMap] = []
         for link in maps:

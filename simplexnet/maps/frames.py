@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simplexnet._base.checks import Floats
+from simplexnet._base.checks import Array, Floats
 
 if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap
@@ -26,7 +26,7 @@ def vertex_frames(f: PLMap) -> Floats:
         frames += _image_normals(frames, normals)[..., None] * normals * (-1 if _is_mirror(f) else 1)
     corners, measures = K.cells[cells].ravel(), K.measures[cells]
 
-    def gathered(per_cell: Floats) -> Floats:
+    def gathered(per_cell: Floats) -> Array:
         return np.bincount(corners, np.repeat(per_cell * measures, K.dim + 1), K.n_vertices)
 
     total = gathered(np.ones(len(cells)))

@@ -142,8 +142,8 @@ class PLMap(Map):
     def at(self, location: Location, values: Floats | None = None) -> Floats:
         """(..., m) the map's values, or other vertex `values`, at places in the domain; NaN where the cell is -1."""
         values = self.values if values is None else values
-        cell = np.require(location.cell, np.int64, "CW").ravel()
-        weights = np.require(location.weights, np.float64, "CW").reshape(-1, len(self._corners))
+        cell = np.require(location.cell, np.int64, ["C", "W"]).ravel()
+        weights = np.require(location.weights, np.float64, ["C", "W"]).reshape(-1, len(self._corners))
         if len(weights) != len(cell) or cell.max(initial=-1) >= len(self.domain.cells):
             raise InputError("this location is not in the map's domain")
         if values.ndim != 2 or len(values) != len(self.values):

@@ -170,7 +170,7 @@ def _halve(p: Program, w: Work, top: int) -> float:
             for axis in range(len(w.box)):
                 square += (w.x[top, i, axis] - w.x[top, j, axis]) ** 2
             if square > longest:
-                longest, a, b = square, i, j
+                longest, a, b = square, np.int64(i), np.int64(j)
     for axis in range(len(w.box)):
         w.x[top, a, axis] = 0.5 * (w.x[top, a, axis] + w.x[top, b, axis])
     for k in range(len(w.sizes)):

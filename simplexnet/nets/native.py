@@ -53,7 +53,7 @@ class Interpolate(torch.autograd.Function):
         return torch.from_numpy(f.at(found, as_float64(values))).to(values.dtype)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return Spread.apply(gradient, *ctx.place), None, None
 
 
@@ -74,6 +74,6 @@ class Spread(torch.autograd.Function):
         return torch.from_numpy(sum(others, first)).to(rows.dtype)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         inside = torch.from_numpy(ctx.place[1].cell >= 0)[:, None]
         return torch.where(inside, Interpolate.apply(gradient, *ctx.place), 0), None, None

@@ -25,7 +25,7 @@ class Projection(nn.Module):
             spans[dim, number] = -corners[base]
         add_constant(self, "spans", spans, dtype)
         add_constant(self, "bases", -spans[dim].T[..., None], dtype)
-        add_constant(self, "absent", (~spans.any(axis=2))[..., None].astype(float), dtype)
+        add_constant(self, "absent", np.where(spans.any(axis=2, keepdims=True), 0.0, 1.0), dtype)
 
     def forward(self, corners: Tensor) -> tuple[Tensor, Tensor]:
         """The weights (N, d + 1) and squared distance (N,) of the point of each simplex closest to the origin.
