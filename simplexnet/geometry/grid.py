@@ -168,8 +168,9 @@ class _Builder:
         lengths = lists.lengths[bins]
         traffic = np.add.reduceat(self.shares[lists.entries[_slots(lists, bins)]], np.cumsum(lengths) - lengths)
         busiest = np.argsort(-traffic, kind="stable")[: (traffic > 1).sum()]
-        cost = np.cumsum(lengths[busiest] * self.entries_each / 2 + 64)
-        affordable = cost <= self.budget - np.where(lengths[busiest] > 4 * self.long_list, 0, RESERVE)
+        cost, very_long = lengths[busiest] * self.entries_each / 2 + 64, lengths[busiest] > 4 * self.long_list
+        modest = np.cumsum(cost * ~very_long) <= self.budget - RESERVE
+        affordable = (very_long | modest) & (np.cumsum(cost) <= self.budget)
         return np.sort(bins[busiest[affordable]])
 
 
