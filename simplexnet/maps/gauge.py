@@ -1,11 +1,12 @@
 """What the refinement loop asks of a way to know the error, and the samples that all of them share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.threads import THREADS, run_blocks
 from simplexnet.geometry.refine import Bisection, Cut, grown
 from simplexnet.maps import sample_kernels as kernels
 from simplexnet.maps.function import BATCH, Function
@@ -78,7 +79,11 @@ class Gauge:
         cells = self.mesh.cells[rows]
         ids = self._sample_edges(cells)
         errors, seen = np.empty((*ids.shape, self.values.shape[1])), np.empty(len(rows))
-        kernels.midpoint_errors(self.values, cells, ids, self._edges.values, errors, seen)
+        middles = self._edges.values
+        on_cores(
+            lambda at: kernels.midpoint_errors(self.values, cells[at], ids[at], middles, errors[at], seen[at]),
+            len(rows),
+        )
         return Batch(rows, cells, goals, errors, seen)
 
     def bound(self, batch: Batch) -> Floats:
@@ -92,7 +97,8 @@ class Gauge:
     def model_bounds(self, batch: Batch) -> Floats:
         """(c,) a bound on the quadratic through each cell's errors at its corners and midpoints."""
         corners, bounds = batch.cells.shape[1], np.empty(len(batch.cells))
-        kernels.model_bounds(batch.errors, np.zeros((corners, corners, self.values.shape[1])), bounds)
+        net = corners, corners, self.values.shape[1]
+        on_cores(lambda at: kernels.model_bounds(batch.errors[at], np.zeros(net), bounds[at]), len(bounds))
         return bounds
 
     def probe(self, cells: Ints, starts: Ints, stops: Ints, weights: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
@@ -123,6 +129,11 @@ class Gauge:
         self._n_edges = kernels.find_edges(self._edges, known, points, cells, ids, midpoints)
         values[known : self._n_edges] = self.g(midpoints[: self._n_edges - known])
         return ids
+
+
+def on_cores(work: Callable[[slice], None], cells: int) -> None:
+    """Share a kernel's cells among the cores. The function under test stays on the calling thread."""
+    run_blocks(lambda start, stop: work(slice(start, stop)), cells, max(-(-cells // THREADS), 1024))
 
 
 def missed(guesses: Floats, goals: Floats) -> Floats:
