@@ -99,7 +99,10 @@ def igl_surface(K, values):
 
 def peers_for(K):
     """The peers that can handle this kind of mesh, by name."""
-    found = {"VTK static": _vtk("vtkStaticCellLocator"), "VTK tree": _vtk("vtkCellTreeLocator")}
+    found = {"VTK static": _vtk("vtkStaticCellLocator")}
+    if np.bincount(K.cells.ravel()).max() > 5000:  # On a large fan VTK's tree crashes, and another peer hangs.
+        return found
+    found["VTK tree"] = _vtk("vtkCellTreeLocator")
     if K.ambient_dim == 2:
         found["numba_celltree"] = _celltree
         if len(K.cells) < 100_000:  # Beyond this it is the slowest peer, and its index takes minutes.
