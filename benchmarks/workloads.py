@@ -29,7 +29,7 @@ def random_volume(count):
     return sn.Complex(Delaunay(points).simplices, points)
 
 
-# The index was tuned on the usual meshes and the fan.
+# The index was tuned on the usual meshes and the fan, and its density for large meshes on the large ones.
 MESHES = {
     "small": {
         "woody": lambda: mesh("woody.obj"),
@@ -47,7 +47,7 @@ MESHES = {
     },
     "large": {
         "divertor, split": lambda: mesh("mesh_domains.xdmf", 4),
-        "bracket, split": lambda: mesh("ge_bracket.vtu", 1),
+        "hand, split": lambda: mesh("hand.mesh", 2),
         "Gaussian volume": lambda: random_volume(100_000),
         "horse, split": lambda: mesh("horse_ref.obj", 3),
     },

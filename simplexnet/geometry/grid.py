@@ -22,6 +22,7 @@ MAX_DEPTH = 7
 # The budget of int32 words a cell, which keeps the whole index of a planar or spatial mesh under 400 bytes a cell.
 PLANAR_WORDS, SPATIAL_WORDS = 72, 50
 RESERVE = 1 << 24  # more words, for the very long lists that slivers make
+LARGE = 300_000  # cells; beyond this the grids get coarser, or building them would outweigh millions of queries
 BLOCK = 1 << 13
 
 
@@ -71,6 +72,7 @@ class _Builder:
         self.entries_each = 10.0 if K.dim <= 2 else 24.0 * 2 ** (K.dim - 3)  # for a typical cell, in the root
         # Below this, the cells round one vertex fill a list, and no finer grid can part them.
         self.long_list = 2 * math.factorial(K.dim + 1) + 4
+        self.thrift = max(1.0, len(K.cells) / LARGE)
         # How much of each cell one of its entries stands for. Queries are taken to fall in all cells alike.
         self.shares = np.ones(len(K.cells), np.float32)
 
@@ -86,7 +88,7 @@ class _Builder:
         if regions is None:
             bins, allowed = self._root_density() * counts, np.array([self.entries_each])
         else:
-            bins, allowed = 2.0 * counts, self.entries_each / np.where(slivers, 4, 2)
+            bins, allowed = max(2 / self.thrift, 0.4) * counts, self.entries_each / np.where(slivers, 4, 2)
             self.budget += len(members)
         for _ in range(4):
             excess = self._typical_entries(lay_out(boxes, rates, bins), samples) / allowed
@@ -100,8 +102,10 @@ class _Builder:
     def _root_density(self) -> float:
         """The bins to aim at for each cell. Most of a surface's are empty."""
         if self.K.dim < self.K.ambient_dim:
-            return 24.0
-        return 4.0 if self.K.dim <= 2 and len(self.K.cells) < 1 << 17 else 1.5
+            return max(24 / self.thrift, 6.0)
+        if self.K.dim <= 2:
+            return 4.0 if len(self.K.cells) < 1 << 17 else 1.5
+        return max(1.5 / self.thrift, 0.6)
 
     def _enclose(self, regions: Boxes | None, axes: Floats, owners: Array, members: Array) -> Boxes:
         """The least box along `axes` that holds what each region has of its members."""
@@ -167,7 +171,7 @@ class _Builder:
             return bins
         lengths = lists.lengths[bins]
         traffic = np.add.reduceat(self.shares[lists.entries[_slots(lists, bins)]], np.cumsum(lengths) - lengths)
-        busiest = np.argsort(-traffic, kind="stable")[: (traffic > 1).sum()]
+        busiest = np.argsort(-traffic, kind="stable")[: (traffic > min(self.thrift**3, 40)).sum()]
         cost, very_long = lengths[busiest] * self.entries_each / 2 + 64, lengths[busiest] > 4 * self.long_list
         modest = np.cumsum(cost * ~very_long) <= self.budget - RESERVE
         affordable = (very_long | modest) & (np.cumsum(cost) <= self.budget)
