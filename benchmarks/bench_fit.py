@@ -13,6 +13,7 @@ from scipy.interpolate import RBFInterpolator
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
+from simplexnet.nets.exported import onnx_function
 
 POSES = {
     "cat": ("cat_reference.obj", "cat_000018.obj"),
@@ -37,7 +38,6 @@ def run(size):
 
 
 def _poses(name, count):
-    import onnxruntime
     import torch
 
     files = [DATA / "meshes" / file for file in POSES[name]]
@@ -61,13 +61,11 @@ def _poses(name, count):
     with tempfile.TemporaryDirectory() as folder:
         net, exported = sn.compile(f), Path(folder, "fit.onnx")
         sn.export(net, exported)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
-        session = onnxruntime.InferenceSession(exported, options)
+        in_runtime = onnx_function(exported)
         for how, evaluate in {
             "Python": lambda: f(points),
             "torch": lambda: net(torch.from_numpy(points)),
-            "ONNX Runtime": lambda: session.run(None, {session.get_inputs()[0].name: points}),
+            "ONNX Runtime": lambda: in_runtime(points),
         }.items():
             yield Row(f"{name}: evaluate, {how}", 1e9 * seconds(evaluate) / count, "ns a point", peer, theirs)
         whole = seconds(lambda: command("fit", *files, "-o", Path(folder, "fit.npz")), repeats=1)

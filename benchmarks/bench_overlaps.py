@@ -4,13 +4,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import shapely
 import torch
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, seconds
 from simplexnet.maps.conflicts import conflicts
+from simplexnet.nets.exported import onnx_function
 
 CELLS = {"small": 2_000, "usual": 200_000, "large": 2_000_000}
 
@@ -77,8 +77,8 @@ def relu(name, count=64):
     yield Row(f"relu in torch, {name}", 1e6 * eager / count, "µs a point", note=f"error {error:.0e}")
     with tempfile.TemporaryDirectory() as folder:
         sn.export(net, Path(folder, "net.onnx"))
-        session = onnxruntime.InferenceSession(Path(folder, "net.onnx"))
-    exported = seconds(lambda: session.run(None, {"x": x}))
+        evaluate = onnx_function(Path(folder, "net.onnx"))
+    exported = seconds(lambda: evaluate(x))
     yield Row(f"relu in ONNX Runtime, {name}", 1e6 * exported / count, "µs a point", note=net.operators.split(";")[0])
 
 

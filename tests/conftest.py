@@ -1,10 +1,13 @@
 import json
+import os
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 from simplexnet.cli.main import main
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # for the tests that import onnxruntime themselves
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 

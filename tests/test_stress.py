@@ -1,5 +1,7 @@
 """A map and its network as guests in other people's programs."""
 
+import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -72,3 +74,58 @@ assert not (changed := [(a, b) for a, b in zip(before, state()) if a != b]), cha
 def test_imports_are_lazy_and_no_global_state_changes(tmp_path):
     run = subprocess.run([sys.executable, "-c", GUEST], cwd=tmp_path, capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (0, "")
+
+
+LIMITS = """
+import resource
+import numpy as np
+import simplexnet as sn
+square, cube = sn.box([0, 0], [1, 1]), sn.box([0] * 3, [1] * 3, 30)
+large = sn.PLMap(cube, cube.points)
+sn.compile, sn.HNNForecaster, large([0.5] * 3)
+resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
+for work in (
+    lambda: sn.box([0] * 3, [1] * 3, 5000),
+    lambda: sn.box([0] * 30, [1] * 30),
+    lambda: sn.sphere(100_000),
+    lambda: sn.subdivide(square, times=15),
+    lambda: sn.Complex([range(60)]).simplices(30),
+    lambda: sn.triangulate([[0, 0], [1, 0], [0, 1]], holes=[], max_edge=1e-7),
+    lambda: sn.Locator(sn.Complex([[0, 1]], np.eye(2, 5000))),
+    lambda: sn.approximate("sin(99*x*y)", square, 1e-11),
+    lambda: sn.approximate("(" * 5000 + "x" + ")" * 5000, square, 0.1),
+    lambda: sn.compile(large, "two-layer", max_parameters=1_000_000),
+    lambda: sn.HNN(cube, channels=4096),
+    lambda: sn.HNNForecaster(range(1, 100_000)).fit(np.zeros((50, 9))),
+    lambda: sn.plot(sn.box([0, 0], [1, 1], 900)),
+):
+    try:
+        work()
+    except sn.SimplexnetError as error:
+        print(type(error).__name__)
+"""
+
+
+def test_limits_refuse_under_a_memory_cap():
+    run = subprocess.run([sys.executable, "-c", LIMITS], capture_output=True, text=True, check=True)
+    assert run.stdout.split() == [*["LimitError"] * 7, "ToleranceError", "InputError", *["LimitError"] * 4]
+
+
+def test_ctrl_c_ends_a_command_quietly_and_keeps_the_old_file(tmp_path):
+    (tmp_path / "f.npz").write_text("old")
+    arguments = ["approximate", "--map", "sin(99*x*y)", "--box", "0:1,0:1", "--eps", "1e-4", "-o", "f.npz"]
+    program = "import signal; signal.signal(2, signal.default_int_handler); import simplexnet.cli.main as m; m.main()"
+    with subprocess.Popen([sys.executable, "-c", program, *arguments], cwd=tmp_path, stderr=subprocess.PIPE) as job:
+        next(line for line in job.stderr if b"cells" in line)
+        job.send_signal(signal.SIGINT)
+        assert b"Traceback" not in job.stderr.read() and job.wait() == 130
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_exporting_leaves_no_telemetry_behind(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run(
+        [sys.executable, "-c", "from simplexnet.cli.main import main; main()", "demo"], env=environment, check=True
+    )
+    assert not list(tmp_path.iterdir())

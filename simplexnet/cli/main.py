@@ -1,8 +1,13 @@
 """The `simplexnet` program."""
 
+import contextlib
 import importlib
 import pkgutil
+import signal
 import sys
+import threading
+from collections.abc import Iterator
+from typing import Any
 
 import typer
 
@@ -26,12 +31,30 @@ def application(verbs: list[str]) -> typer.Typer:
     return app
 
 
+@contextlib.contextmanager
+def _insisting_on_ctrl_c() -> Iterator[None]:
+    """Python drops an interrupt that lands in a finaliser, as it often does while a kernel loads. Send it again."""
+    usual = sys.unraisablehook
+
+    def resend(dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            threading.Timer(0.01, signal.raise_signal, [signal.SIGINT]).start()
+        else:
+            usual(dropped)
+
+    sys.unraisablehook = resend
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run one command. An error raised on purpose is printed without a traceback."""
     arguments = sys.argv[1:] if arguments is None else arguments
     app = application([verb for verb in VERBS if verb in arguments[:1]] or VERBS)
     try:
-        with announcing_compilation():
+        with announcing_compilation(), _insisting_on_ctrl_c():
             app(arguments, prog_name="simplexnet")
     except (SimplexnetError, MemoryError) as error:
         note(f"error: {error or 'out of memory'}")

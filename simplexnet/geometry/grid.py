@@ -22,7 +22,8 @@ MAX_DEPTH = 7
 # The budget of int32 words a cell, which keeps the whole index of a planar or spatial mesh under 400 bytes a cell.
 PLANAR_WORDS, SPATIAL_WORDS = 72, 50
 RESERVE = 1 << 24  # more words, for the very long lists that slivers make
-LARGE = 300_000  # cells; beyond this the grids get coarser, or building them would outweigh millions of queries
+# Beyond this many cells the grids get coarser unless `thorough`, or building them would outweigh millions of queries.
+LARGE = 300_000
 BLOCK = 1 << 13
 
 
@@ -43,9 +44,9 @@ class _Lists(NamedTuple):
     entries: Array
 
 
-def build_grid(K: Complex, charts: Charts, pad: float) -> Grid:
+def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
     """Index the usable cells of `K`, a level at a time, until no bin is crowded or the budget is spent."""
-    builder = _Builder(K, charts, pad)
+    builder = _Builder(K, charts, pad, 1.0 if thorough else max(1.0, len(K.cells) / LARGE))
     members = np.flatnonzero(charts.usable).astype(np.int32)
     sentinel = members[:1]  # An empty bin reads the entry after it, which is harmless if there is one.
     regions, waiting = None, _Lists(np.array([len(members)]), members)
@@ -64,15 +65,14 @@ def build_grid(K: Complex, charts: Charts, pad: float) -> Grid:
 
 
 class _Builder:
-    def __init__(self, K: Complex, charts: Charts, pad: float) -> None:
-        self.K, self.charts, self.pad = K, charts, pad
+    def __init__(self, K: Complex, charts: Charts, pad: float, thrift: float) -> None:
+        self.K, self.charts, self.pad, self.thrift = K, charts, pad, thrift
         self.sizes = charts.corners, charts.space
         words = PLANAR_WORDS if K.ambient_dim <= 2 else SPATIAL_WORDS * 2 ** max(K.dim - 3, 0)
         self.budget = min(words * len(K.cells) + RESERVE, 2**31 - 2)
         self.entries_each = 10.0 if K.dim <= 2 else 24.0 * 2 ** (K.dim - 3)  # for a typical cell, in the root
         # Below this, the cells round one vertex fill a list, and no finer grid can part them.
         self.long_list = 2 * math.factorial(K.dim + 1) + 4
-        self.thrift = max(1.0, len(K.cells) / LARGE)
         # How much of each cell one of its entries stands for. Queries are taken to fall in all cells alike.
         self.shares = np.ones(len(K.cells), np.float32)
 

@@ -45,9 +45,11 @@ class Locator:
     tolerance
         How far from the cells a point still counts as inside. By default 1e-6 of the diagonal, and
         never less than the rounding of the coordinates.
+    thorough
+        Above 300,000 cells, spend several times as long on the index, for quicker queries.
     """
 
-    def __init__(self, K: Complex, tolerance: float | None = None) -> None:
+    def __init__(self, K: Complex, tolerance: float | None = None, thorough: bool = False) -> None:
         if not isinstance(K, Complex):
             raise InputError(f"expected a Complex, not {type(K).__name__}")
         if tolerance is not None and not (isinstance(tolerance, int | float | np.number) and 0 <= tolerance < np.inf):
@@ -58,7 +60,7 @@ class Locator:
                 f"of dimension {MAX_DIM}, in {MAX_AMBIENT_DIM} coordinates"
             )
         self.complex = K
-        self.given_tolerance = tolerance
+        self.given_tolerance, self.thorough = tolerance, thorough
         self._ambient = K.ambient_dim
 
     @classmethod
@@ -68,7 +70,7 @@ class Locator:
         return vars(K).setdefault("_locator", locator)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Locator, (self.complex, self.given_tolerance)
+        return Locator, (self.complex, self.given_tolerance, self.thorough)
 
     def __call__(self, x: ArrayLike) -> Location:
         """Locate points of shape (..., D)."""
@@ -180,7 +182,7 @@ class Locator:
             corners = K.points[K.cells[_spread(self.usable)]]
             small = np.abs(corners[:, 1:] - corners[:, :1]).max(axis=(1, 2)).min()
             pad = max(pad, min(self.tolerance, small / 8))
-        return build_grid(K, self.charts, float(pad))
+        return build_grid(K, self.charts, float(pad), self.thorough)
 
     @cached_property
     def tree(self) -> Tree:

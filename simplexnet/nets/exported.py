@@ -1,6 +1,8 @@
 """Read an exported network's file, without torch."""
 
+import importlib
 import json
+import os
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -36,10 +38,20 @@ def read_metadata(path: PathLike) -> dict[str, Any]:
         raise FileError(f"{path} is damaged, or was not exported by simplexnet") from error
 
 
+def _runtime() -> Any:
+    """onnxruntime. It reports its use over the network, unless a variable says not to when it is first imported."""
+    unset = "ORT_DISABLE_TELEMETRY" not in os.environ
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        return importlib.import_module("onnxruntime")
+    finally:
+        if unset:
+            os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+
+
 def onnx_function(path: PathLike) -> Callable[..., Array]:
     """An .onnx file as a function of arrays, run by onnxruntime."""
-    import onnxruntime
-
+    onnxruntime = _runtime()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = THREADS, 3
     try:

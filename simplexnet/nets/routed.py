@@ -9,6 +9,8 @@ from torch.autograd import forward_ad
 
 from simplexnet._base.checks import positive
 from simplexnet._base.errors import InputError
+from simplexnet.geometry.grid import LARGE
+from simplexnet.geometry.locator import Locator
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets.native import Interpolate, Locate, as_float64
 from simplexnet.nets.network import Layer, MapNetwork, add_constant
@@ -52,7 +54,12 @@ class RoutedNetwork(MapNetwork):
         if f.reach > f.tolerance:
             default = DEFAULT_REACH * float(np.linalg.norm(np.ptp(f.locator.bounds, axis=0)))
             self.reach = max(default if reach is None else positive(reach, "reach"), f.tolerance)
-        self.router = Router(f.locator, self.reach, dtype)
+        # Long lists cost a graph far more than a kernel. Both read one index, and so agree where cells overlap.
+        self.indexed = f
+        if len(f.domain.cells) > LARGE:
+            self.indexed = f.replace()
+            self.indexed.locator = Locator(f.domain, f.locator.given_tolerance, thorough=True)
+        self.router = Router(self.indexed.locator, self.reach, dtype)
         values = torch.tensor(f.values, dtype=dtype)
         if trainable:
             self.values = nn.Parameter(values)
@@ -73,7 +80,7 @@ class RoutedNetwork(MapNetwork):
         if tracing() or not x.is_cpu:
             inside, cell, weights, lost = self.router(x)
             return put(self._mix(inside.T, values, cell, weights), lost, x.new_full((1, 1), torch.nan)).T.contiguous()
-        f, reach = self.map, max(self.reach, self.tolerance)
+        f, reach = self.indexed, max(self.reach, self.tolerance)
         transformed = torch._C._are_functorch_transforms_active() or _has_tangent(x) or _has_tangent(values)
         learns = torch.is_grad_enabled() and values.requires_grad
         if transformed or (torch.is_grad_enabled() and x.requires_grad):

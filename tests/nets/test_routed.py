@@ -136,3 +136,13 @@ def test_a_chain_compiles(either_path):
     chain = wavy(K) @ sn.PLMap(K, K.points**2, "nan")
     x = np.random.default_rng(0).uniform(-0.1, 1, (100, 2))
     np.testing.assert_allclose(sn.compile(chain)(torch.tensor(x)), chain(x), atol=1e-13)
+
+
+def test_a_large_mesh_gets_coarser_grids_but_its_network_does_not(monkeypatch, either_path):
+    for module in ("geometry.grid", "nets.routed"):
+        monkeypatch.setattr(f"simplexnet.{module}.LARGE", 100)
+    f = wavy(sn.torus())
+    net = sn.compile(f)
+    x = net.sample_points(500)
+    assert len(f.locator.grid.starts) < len(net.router.starts)
+    np.testing.assert_allclose(net(torch.tensor(x)), f(x), atol=1e-13)
