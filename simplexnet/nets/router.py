@@ -68,7 +68,7 @@ class Router(nn.Module):
         self.first_cell = int(locator.usable.argmax())
         self.nowhere = len(grid.entries)  # a slot whose entry is -1
         origins, directions, last, strides, firsts = node_parts(grid.nodes, self.ambient)
-        charts = np.where(locator.usable, locator.charts.rows.T, 0)
+        charts = np.nan_to_num(locator.charts.rows.T, posinf=0, neginf=0) * locator.usable
         corners, axes, couplings, (heights,) = np.split(charts, [self.ambient, self.ambient * (self.ambient + 1), -1])
         pad, coarse = min(grid.pad, locator.tolerance), float32.rounding(locator)
         lower, upper = locator.bounds

@@ -65,6 +65,11 @@ def test_is_differentiable_in_its_input(domain, outside, either_path):
     assert not x.grad[0].any()
 
 
+def test_a_point_cloud_gives_its_nearest_value(either_path):
+    f = sn.PLMap(sn.Complex([[0], [1]], [[0, 0], [1, 1]]), [1, 2], "nearest")
+    assert sn.compile(f)(torch.tensor([[0.05, 0.05], [1, 1]])).tolist() == [[1], [2]]
+
+
 def test_works_under_torch_func():
     f = wavy(DOMAINS["plane"]())
     net = sn.compile(f)
