@@ -80,3 +80,5 @@ from .topology.subcomplexes import link as link
 from .topology.subcomplexes import skeleton as skeleton
 from .topology.subcomplexes import star as star
 from .topology.subcomplexes import subcomplex as subcomplex
+
+__version__: str

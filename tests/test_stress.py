@@ -125,7 +125,5 @@ def test_ctrl_c_ends_a_command_quietly_and_keeps_the_old_file(tmp_path):
 def test_exporting_leaves_no_telemetry_behind(tmp_path):
     environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
     environment |= {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
-    subprocess.run(
-        [sys.executable, "-c", "from simplexnet.cli.main import main; main()", "demo"], env=environment, check=True
-    )
+    subprocess.run([sys.executable, "-m", "simplexnet", "demo"], env=environment, check=True)
     assert not list(tmp_path.iterdir())

@@ -2,44 +2,81 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import itertools
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Floats
+from simplexnet._base.checks import Floats
 
 if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap
 
 
-def vertex_frames(f: PLMap) -> Floats:
-    """(n, m, D) at each vertex, the mean frame of the cells round it, weighted by their measures.
+class FrameRule(NamedTuple):
+    """What the domain contributes to the frames, for its k usable cells. Arrays here, and tensors in a network.
 
-    A cell's frame is its gradient. Where a hypersurface moves within its own space, the frame also
-    sends the normal to the image's normal. Other maps are constant in the directions that leave a cell.
+    A cell's frame is its gradient. Where a hypersurface moves within its own space, the frame also sends
+    the normal to the image's normal, scaled by the mean stretch. Other maps are constant across a cell.
+    A vertex's frame is the mean of its cells' frames, weighted by their measures.
     """
-    K = f.domain
-    cells = np.flatnonzero(f.locator.usable)
-    frames = f.gradients[cells]
-    if 0 < K.dim == K.ambient_dim - 1 == f.values.shape[1] - 1:
-        normals = f.locator.charts.normals(cells)  # (k, 1, D)
-        frames += _image_normals(frames, normals)[..., None] * normals * (-1 if _is_mirror(f) else 1)
-    corners, measures = K.cells[cells].ravel(), K.measures[cells]
 
-    def gathered(per_cell: Floats) -> Array:
-        return np.bincount(corners, np.repeat(per_cell * measures, K.dim + 1), K.n_vertices)
+    cells: Any  # (k, d + 1)
+    shares: Any  # (k, d + 1) of each cell in the frame of each of its corners
+    slopes: Any  # (k, d, D) the gradients of the weights after the first
+    sizes: Any  # (k, 1, 1) a length of each cell, which keeps products of edges in range
+    normals: Any  # (k, 1, D) or None; divided by the length that `_stretched_normals` gives the cell itself
 
-    total = gathered(np.ones(len(cells)))
-    sums = np.stack([gathered(entry) for entry in frames.reshape(len(cells), -1).T], axis=1)
-    return (sums / np.where(total > 0, total, 1)[:, None]).reshape(-1, *frames.shape[1:])
+    @classmethod
+    def of(cls, f: PLMap) -> FrameRule:
+        """The rule for maps with the domain and the number of outputs of `f`."""
+        K, usable = f.domain, np.flatnonzero(f.locator.usable)
+        cells, measures = K.cells[usable], K.measures[usable, None]
+        shares = measures / np.bincount(cells.ravel(), measures.repeat(K.dim + 1))[cells]
+        sizes, normals = measures[..., None] ** (1 / max(K.dim, 1)), None
+        if 0 < K.dim == K.ambient_dim - 1 == f.values.shape[1] - 1:
+            own = np.stack(_stretched_normals(_edges(K.points, cells) / sizes), axis=2)
+            normals = own / np.square(own).sum(axis=2, keepdims=True) * (-1 if _is_mirror(f) else 1)
+        return cls(cells, shares, f.locator.charts.gradients(usable)[:, 1:], sizes, normals)
+
+    def rows(self, values: Any) -> list[Any]:
+        """For each of the m columns of the vertex `values`, that row of every cell's frame, (k, D)."""
+        edges = _edges(values, self.cells)
+        rows = [(edges[:, :, i : i + 1] * self.slopes).sum(1) for i in range(values.shape[1])]
+        if self.normals is None:
+            return rows
+        images = _stretched_normals(edges / self.sizes)
+        return [row + image * self.normals[:, 0] for row, image in zip(rows, images, strict=True)]
 
 
-def _image_normals(gradients: Floats, normals: Floats) -> Floats:
-    """(k, D) each image cell's normal, as long as the cell's mean stretch, by Nanson's formula."""
-    ambient = normals.shape[2]
-    cofactors = np.stack([np.linalg.det(gradients + axis[:, None] * normals) for axis in np.eye(ambient)], axis=1)
-    growth = np.linalg.norm(cofactors, axis=1, keepdims=True)
-    return cofactors * np.where(growth > 0, growth, 1) ** (1 / (ambient - 1) - 1)
+def vertex_frames(f: PLMap) -> Floats:
+    """(n, m, D) the frame at each vertex."""
+    rule, n = FrameRule.of(f), f.domain.n_vertices
+    entries = np.hstack(rule.rows(f.values)).T
+    sums = [np.bincount(rule.cells.ravel(), (entry[:, None] * rule.shares).ravel(), n) for entry in entries]
+    return np.stack(sums, axis=1, dtype=np.float64).reshape(n, f.values.shape[1], -1)
+
+
+def _edges(table: Any, cells: Any) -> Any:
+    corners = table[cells]
+    return corners[:, 1:] - corners[:, :1]
+
+
+def _stretched_normals(edges: Any) -> list[Any]:
+    """The D components (k, 1) of the normal to (k, D - 1, D) edges, as long as the mean side of their span."""
+    ambient = int(edges.shape[2])
+    minors: dict[tuple[int, ...], Any] = {(): 1}
+    for row in range(ambient - 1):  # Laplace's expansion, along each new row.
+        minors = {
+            axes: sum(
+                (-1) ** i * edges[:, row, a : a + 1] * minors[axes[:i] + axes[i + 1 :]] for i, a in enumerate(axes)
+            )
+            for axes in itertools.combinations(range(ambient), row + 1)
+        }
+    cross = [(-1) ** axis * minor for axis, minor in enumerate(reversed(minors.values()))]
+    square: Any = sum(component * component for component in cross)
+    scale = (square + (square == 0) * 1) ** ((1 / (ambient - 1) - 1) / 2)
+    return [component * scale for component in cross]
 
 
 def _is_mirror(f: PLMap) -> bool:

@@ -11,6 +11,7 @@ from simplexnet._base.checks import positive
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.grid import LARGE
 from simplexnet.geometry.locator import Locator
+from simplexnet.maps.frames import FrameRule
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets.native import Interpolate, Locate, as_float64
 from simplexnet.nets.network import Layer, MapNetwork, add_constant
@@ -19,7 +20,6 @@ from simplexnet.nets.router import Router
 from simplexnet.nets.tracing import tracing
 
 DEFAULT_REACH = 0.1  # of the domain's diagonal
-_FIXED_FRAMES = 'the frames of outside="extend" are fixed by the values, so those cannot vary; use "nearest"'
 
 
 class RoutedNetwork(MapNetwork):
@@ -48,8 +48,6 @@ class RoutedNetwork(MapNetwork):
     ) -> None:
         super().__init__(f, dtype)
         self.extends, self.values_input = f.outside == "extend", values_input
-        if self.extends and (trainable or values_input):
-            raise InputError(_FIXED_FRAMES)
         self.reach = f.tolerance
         if f.reach > f.tolerance:
             default = DEFAULT_REACH * float(np.linalg.norm(np.ptp(f.locator.bounds, axis=0)))
@@ -67,15 +65,16 @@ class RoutedNetwork(MapNetwork):
             self.register_buffer("values", values)
         if self.extends:
             add_constant(self, "frames", f.frames, dtype)
+        self.moving_frames = _MovingFrames(f, dtype) if self.extends and (trainable or values_input) else None
 
     def rows(self, x: Tensor, values: Tensor | None = None) -> Tensor:
         """(N, D) -> (N, m), with the network's own vertex values unless others are given."""
         if values is None:
             values = self.values
-        elif self.extends:
-            raise InputError(_FIXED_FRAMES)
-        elif not tracing() and (values.dim() != 2 or len(values) != len(self.values)):
-            raise InputError(f"values must have shape ({len(self.values)}, m), not {tuple(values.shape)}")
+        elif not tracing() and values.shape != self.values.shape:
+            raise InputError(f"values must have shape {tuple(self.values.shape)}, not {tuple(values.shape)}")
+        elif self.extends and self.moving_frames is None:
+            raise InputError('with outside="extend", other vertex values need compile(f, values_input=True)')
         values = values if values.dtype == x.dtype else values.to(x.dtype)
         if tracing() or not x.is_cpu:
             inside, cell, weights, lost = self.router(x)
@@ -83,7 +82,7 @@ class RoutedNetwork(MapNetwork):
         f, reach = self.indexed, max(self.reach, self.tolerance)
         transformed = torch._C._are_functorch_transforms_active() or _has_tangent(x) or _has_tangent(values)
         learns = torch.is_grad_enabled() and values.requires_grad
-        if transformed or (torch.is_grad_enabled() and x.requires_grad):
+        if transformed or self.moving_frames is not None or (torch.is_grad_enabled() and x.requires_grad):
             # The weights are linear near each point, so this is exact for derivatives of every order.
             cell, weights, slopes = Locate.apply(x.detach(), f, reach)
             x = torch.where(found := cell[:, None] >= 0, x, 0)
@@ -111,7 +110,8 @@ class RoutedNetwork(MapNetwork):
         y = torch.add(*change(values))
         if self.extends:
             start, along = change(self.router.points)
-            frame = torch.add(*change(self.frames.flatten(1))).reshape(self.out_features, self.in_features, -1)
+            frames = self.frames.flatten(1) if self.moving_frames is None else self.moving_frames(values)
+            frame = torch.add(*change(frames)).reshape(self.out_features, self.in_features, -1)
             y = y + (frame * (x.T - start - along)).sum(dim=1)
         return y
 
@@ -143,6 +143,22 @@ class RoutedNetwork(MapNetwork):
 
     def example_inputs(self) -> tuple[Tensor, ...]:
         return super().example_inputs() + ((self.values.detach().flip(0),) if self.values_input else ())
+
+
+class _MovingFrames(nn.Module):
+    """(n, m) vertex values to their (n, m * D) frames, for values that vary."""
+
+    def __init__(self, f: PLMap, dtype: torch.dtype) -> None:
+        super().__init__()
+        for name, array in FrameRule.of(f)._asdict().items():
+            if array is not None:
+                add_constant(self, name, array, dtype)
+
+    def forward(self, values: Tensor) -> Tensor:
+        rule = FrameRule._make(getattr(self, name, None) for name in FrameRule._fields)
+        parts = (torch.cat(rule.rows(values), dim=1)[:, None] * rule.shares[..., None]).flatten(0, 1)
+        corners = rule.cells.flatten()[:, None].expand_as(parts)
+        return parts.new_zeros(values.shape[0], parts.shape[1]).scatter_add(0, corners, parts)
 
 
 def _has_tangent(tensor: Tensor) -> bool:

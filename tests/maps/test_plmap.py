@@ -78,6 +78,13 @@ def test_a_similarity_extends_to_all_space(K, mirror):
     np.testing.assert_allclose(f(x), x @ matrix + 3, atol=1e-11)
 
 
+def test_a_similarity_of_a_curve_or_a_hypersurface_extends():
+    for ambient in (2, 4):
+        K, rng = sn.sphere(1, dim=ambient - 1), np.random.default_rng(ambient)
+        matrix, x = 0.3 * np.linalg.qr(rng.normal(size=(ambient, ambient)))[0], rng.normal(size=(100, ambient))
+        np.testing.assert_allclose(sn.PLMap(K, K.points @ matrix, "extend")(x), x @ matrix, atol=1e-13)
+
+
 def bent_sheet(outside):
     K = sn.box([0, 0], [1, 1], 40)
     u, v = K.points.T

@@ -62,12 +62,13 @@ def test_onnx_extends_within_its_reach(tmp_path, dim):
     assert read_metadata(tmp_path / "net.onnx")["reach"] == 0.3
 
 
-def test_one_file_plays_every_frame(tmp_path):
-    K, rng = sn.box([0, 0], [1, 1], 3), np.random.default_rng(0)
-    sn.export(sn.compile(sn.PLMap(K, K.points), values_input=True), tmp_path / "net.onnx")
-    run, x = onnx_function(tmp_path / "net.onnx"), rng.random((50, 2))
+@pytest.mark.parametrize(("K", "outside"), [(sn.box([0, 0], [1, 1], 3), "nan"), (sn.torus(), "extend")])
+def test_one_file_plays_every_frame(tmp_path, K, outside):
+    net, rng = sn.compile(sn.PLMap(K, K.points, outside), values_input=True), np.random.default_rng(0)
+    sn.export(net, tmp_path / "net.onnx")
+    run, x = onnx_function(tmp_path / "net.onnx"), net.sample_points(50) + rng.normal(0, 0.03, (50, K.ambient_dim))
     for frame in rng.random((3, *K.points.shape)):
-        np.testing.assert_allclose(run(x, frame), sn.PLMap(K, frame)(x), atol=1e-14)
+        np.testing.assert_allclose(run(x, frame), sn.PLMap(K, frame, outside)(x), atol=1e-13)
 
 
 class Misleading(torch.nn.Module):

@@ -121,6 +121,15 @@ def test_trainable_values_pass_gradcheck(either_path):
         assert torch.autograd.gradgradcheck(net, (points, net.values))
 
 
+def test_the_frames_of_an_extension_follow_trained_values(either_path):
+    net = sn.compile(wavy(sn.sphere(1), "extend"), trainable=True)
+    x = torch.tensor(net.sample_points(6) * 1.1)
+    with torch.no_grad():
+        net.values.mul_(1.5).sin_()
+        np.testing.assert_allclose(net(x), net.to_map()(x), atol=1e-13)
+    assert torch.autograd.gradcheck(net, (x, net.values))
+
+
 def test_training_gives_back_a_map_with_no_stale_claims():
     K = sn.box([0, 0], [1, 1], 2)
     net = sn.compile(sn.PLMap(K, K.points, notes={"formula": "x, y"}), trainable=True)

@@ -1,0 +1,5 @@
+"""`python -m simplexnet`"""
+
+from simplexnet.cli.main import main
+
+main()
