@@ -31,6 +31,14 @@ def check_output(output: Path, form: str = "routed") -> None:
         raise FileError(f"cannot write {output}: there is no folder {output.parent}")
 
 
+def write_model(model: Any, output: Path) -> None:
+    """Save a fitted model as .npz, or export it as a network."""
+    from simplexnet.io.stored import is_archive, save
+    from simplexnet.nets.export import export
+
+    (save if is_archive(output) else export)(model, output)
+
+
 def write_map(f: Any, output: Path, form: str = "routed", float32: bool = False, **options: Any) -> dict[str, Any]:
     """Save a map as .npz, or compile it with `options` and export it. Returns the facts to report."""
     if output.suffix.lower() == ".npz":

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import Size, size
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.chart_kernels import fill_charts, fill_gradients
 from simplexnet.topology.complex import Complex
-
-LINE = 8  # float64 values in a cache line
 
 
 class Charts(NamedTuple):
@@ -39,9 +38,7 @@ def build_charts(K: Complex) -> Charts:
     """Factorise every cell of `K`."""
     count, ambient = len(K.cells), K.ambient_dim
     width = ambient * (ambient + 1) + K.dim * (K.dim - 1) // 2 + 1
-    memory = np.empty(count * width + LINE)
-    aligned = -memory.ctypes.data // memory.itemsize % LINE
-    rows = memory[aligned : aligned + count * width].reshape(count, width)
+    rows = aligned((count, width), np.dtype(np.float64))
     usable = np.empty(count, dtype=bool)
     sizes = size(K.dim + 1), size(ambient)
     run_blocks(lambda a, b: fill_charts(K.points, K.cells[a:b], rows[a:b], usable[a:b], *sizes), count, 1 << 14)

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simplexnet._base.checks import Array, Floats, Ints, frozen, real_array
+from simplexnet._base.arrays import read_only
+from simplexnet._base.checks import Array, Floats, Ints, real_array
 from simplexnet._base.errors import InputError, LimitError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry import search_kernels, tree_kernels
@@ -151,7 +152,7 @@ class Locator:
                     "the mesh is planar, so a third coordinate must be zero; load it with dim=3 for a surface"
                 )
             rows = np.where(np.isnan(rows[:, 2:]), np.nan, rows[:, :2])
-        return frozen(np.ascontiguousarray(rows, np.float64).view())
+        return read_only(rows, np.float64)
 
     @cached_property
     def _index(self) -> tuple[Any, ...]:

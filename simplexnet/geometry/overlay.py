@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Floats, Ints, frozen
+from simplexnet._base.arrays import read_only
+from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import Charts
@@ -64,8 +65,8 @@ def largest_gaps(clipped: Pieces, cutters: Cutters, first: Ints, second: Ints) -
     """
     corners, space = clipped.cells.shape[1], clipped.points.shape[1]
     one_mesh = clipped.points is cutters.points
-    clipped, cutters = Pieces(*map(_read_only, clipped)), Cutters(*map(_read_only, cutters))
-    first, second = _read_only(first), _read_only(second)
+    clipped, cutters = Pieces(*map(read_only, clipped)), Cutters(*map(read_only, cutters))
+    first, second = read_only(first), read_only(second)
     gaps = Gaps(np.empty(len(first)), np.zeros((len(first), space)), np.zeros(len(first)))
     # The upper bound theorem, with room for a cut's old and new vertices at once.
     planes, dim = corners + 2 * (space + 1) - cutters.cells.shape[1], corners - 1
@@ -79,11 +80,6 @@ def largest_gaps(clipped: Pieces, cutters: Cutters, first: Ints, second: Ints) -
 
     run_blocks(measure, len(first), 16_384)
     return gaps
-
-
-def _read_only(array: Array) -> Array:
-    """A view of the one array type that the kernel is compiled for."""
-    return frozen(np.ascontiguousarray(array).view())
 
 
 def worst_of_each(groups: Ints, sizes: Floats) -> Ints:

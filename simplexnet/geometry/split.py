@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, LimitError
 from simplexnet._base.threads import run_blocks
@@ -89,7 +90,7 @@ def split_polygons(rings: Ints, points: Floats) -> Ints:
     A polygon is a fan from its first corner unless that would fold; then its ears are clipped.
     """
     count, n = rings.shape
-    points = np.pad(points, ((0, 0), (0, 1))) if points.shape[1] == 2 else points
+    points = in_space(points) if points.shape[1] == 2 else points
     triangles = np.empty((count, n - 2, 3), np.int64)
 
     def work(start: int, stop: int) -> None:

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.split import SIMPLEX_KINDS, corners, shape_of, split
 from simplexnet.io import assemble_kernels as kernels
-from simplexnet.io.raw import RawMesh, in_space, join, rows_of, top_dimension
+from simplexnet.io.raw import RawMesh, join, rows_of, top_dimension
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.source import Block, Source
 from simplexnet.topology.subcomplexes import maximal_simplices

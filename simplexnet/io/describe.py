@@ -6,6 +6,8 @@ from typing import Any
 
 from simplexnet._base.files import PathLike
 from simplexnet.io.raw import Fields
+from simplexnet.io.stored import is_archive, load_stored
+from simplexnet.nets.exported import SUFFIXES, read_metadata
 from simplexnet.topology.complex import Complex
 
 
@@ -14,14 +16,9 @@ def describe_file(path: PathLike, field: int = 2) -> dict[str, Any]:
 
     Betti numbers are over the integers modulo the prime `field`.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix in (".onnx", ".pt", ".pt2"):
-        from simplexnet.nets.exported import read_metadata
-
+    if Path(path).suffix.lower() in SUFFIXES:
         return {"kind": "network", **read_metadata(path)}
-    if suffix == ".npz":
-        from simplexnet.io.stored import load_stored
-
+    if is_archive(path):
         thing = load_stored(path)
         if isinstance(thing, Complex):
             return describe_complex(thing, field)

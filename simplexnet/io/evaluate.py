@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError, OutsideError
 from simplexnet._base.files import PathLike, replacing
@@ -84,7 +85,7 @@ def _blocks(function: _Function, path: PathLike) -> Iterator[Array]:
     points = read_points(path)
     if not holds_points(path):
         if (points.shape[1], function.inputs) == (2, 3):  # Loading dropped the mesh's zero coordinate.
-            points = np.pad(points, ((0, 0), (0, 1)))
+            points = in_space(points)
         if isinstance(function.call, Map) and function.call.is_own_rest(points):
             yield function.call.at_vertices()
             return

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet.io.assemble import weld_points
-from simplexnet.io.raw import in_space
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.plmap import PLMap
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.split import SHAPES, shape_of
@@ -117,11 +118,6 @@ def _native(fields: Mapping[str, Array] | None) -> Fields:
     """Fields that own their memory, in this machine's byte order, without a last axis of length 1."""
     flat = {name: f[..., 0] if f.ndim > 1 and f.shape[-1] == 1 else f for name, f in (fields or {}).items()}
     return {name: f.astype(f.dtype.newbyteorder("="), "C", copy=not f.flags.writeable) for name, f in flat.items()}
-
-
-def in_space(vectors: Array) -> Array:
-    """Rows filled up with zeros to three columns."""
-    return vectors if vectors.shape[1] >= 3 else np.pad(vectors, ((0, 0), (0, 3 - vectors.shape[1])))
 
 
 def join(arrays: Sequence[Array]) -> Array:

@@ -9,7 +9,7 @@ from simplexnet._base.files import PathLike
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.meshes import load
 from simplexnet.io.points import TEXT, holds_points, read_points
-from simplexnet.io.stored import load_stored
+from simplexnet.io.stored import is_archive, load_stored
 from simplexnet.topology.complex import Complex
 
 GRAPH_READERS = {".graphml": "read_graphml", ".gexf": "read_gexf", ".gml": "read_gml"}
@@ -26,7 +26,7 @@ def read_subject(path: PathLike, as_graph: bool) -> Any:
     With `as_graph`, a table gives the graph of its "source" and "target" columns, or else its TMFG.
     """
     suffix = Path(path).suffix.lower()
-    if suffix == ".npz":
+    if is_archive(path):
         return load_stored(path)
     if suffix not in GRAPH_READERS and not (as_graph and content_suffix(path) in TEXT):
         return read_shape(path)

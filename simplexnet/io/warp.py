@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats
 from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, replacing
@@ -18,7 +19,6 @@ from simplexnet.io.formats.registry import format_of
 from simplexnet.io.meshes import explaining, read_mesh, write_mesh
 from simplexnet.io.motion import Motion
 from simplexnet.io.points import TEXT, coordinate_columns, read_points, write_points
-from simplexnet.io.raw import in_space
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.normals import is_normals, turned_normals
 from simplexnet.maps.plmap import PLMap

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
 from simplexnet.maps.normals import is_normals, turned_normals
@@ -85,7 +86,7 @@ class Map(ABC):
             raise InputError(f"apply moves a Complex, not {type(mesh).__name__}; call the map on an array")
         points = mesh.points
         if (points.shape[1], self.domain.ambient_dim) == (2, 3):
-            points = np.pad(points, ((0, 0), (0, 1)))
+            points = in_space(points)
         own = self.is_own_rest(points)
         moved = self.at_vertices() if own else self(points)
         if (lost := np.isnan(moved[:, 0])).any():

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.maps.plmap import PLMap
@@ -38,8 +39,8 @@ def deformation(rest: Complex, deformed: Complex, outside: str = "raise", *, tol
         domain, values = rest, deformed.points
     ambient = max(rest.ambient_dim, deformed.ambient_dim)
     if domain.ambient_dim < ambient:
-        domain = domain.with_points(_padded(domain.points, ambient))
-    return PLMap(domain, _padded(values, ambient), outside, tolerance=tolerance)
+        domain = domain.with_points(in_space(domain.points, ambient))
+    return PLMap(domain, in_space(values, ambient), outside, tolerance=tolerance)
 
 
 def field_map(
@@ -60,7 +61,7 @@ def field_map(
     if displacement:
         if (K.ambient_dim, values.shape[1]) == (2, 3):
             if values[:, 2].any():
-                K = K.with_points(_padded(K.points, 3))
+                K = K.with_points(in_space(K.points))
             else:
                 values = values[:, :2]
         if values.shape[1] != K.ambient_dim:
@@ -75,10 +76,6 @@ def list_fields(K: Complex) -> str:
     """A phrase that names the point fields of `K` with their numbers of components."""
     fields = [f"{name} ({field[0].size})" for name, field in K.point_data.items()]
     return f"the point fields (and their components) are: {', '.join(fields)}" if fields else "it has no point fields"
-
-
-def _padded(points: Floats, ambient: int) -> Floats:
-    return np.pad(points, ((0, 0), (0, ambient - points.shape[1])))
 
 
 def _is_welded(K: Complex) -> bool:

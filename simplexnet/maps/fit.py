@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints, finite_rows, one_of, positive, whole
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
 from simplexnet.geometry.locator import Locator
@@ -183,7 +184,7 @@ def _pairs(x: ArrayLike | Complex, y: ArrayLike | Complex) -> tuple[Floats, Floa
     if len(points) != len(images) or not len(points):
         raise InputError(f"x and y must have one row a pair, but they have {len(points):,} and {len(images):,}")
     if isinstance(x, Complex) and isinstance(y, Complex) and {points.shape[1], images.shape[1]} == {2, 3}:
-        points, images = (np.pad(side, ((0, 0), (0, 3 - side.shape[1]))) for side in (points, images))
+        points, images = in_space(points), in_space(images)
     return points, images
 
 

@@ -1,7 +1,6 @@
 """The layers of an HNN, and their dense stand-in. Tensors here are (neurons, channels, batch)."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import size
 from simplexnet.nets import hnn_kernels as kernels
@@ -121,12 +121,6 @@ def _kernels_apply(vertices: Tensor, weight: Tensor) -> bool:
     )
 
 
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """An empty array that starts on a cache line. NumPy's large blocks get huge pages, and torch's do not."""
-    memory = np.empty(math.prod(shape) * dtype.itemsize + 64, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % 64)
-
-
 def _array(tensor: Tensor) -> Array:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
@@ -143,9 +137,9 @@ class _Kernels(torch.autograd.Function):
         given, *parameters = vertices.numpy(force=True), _array(weight), _array(bias), _array(readout)
         n, channels, rows = given.shape
         batch = -(-rows // LANES) * LANES
-        values = _aligned((n + bias.shape[0], channels, batch), given.dtype)
+        values = aligned((n + bias.shape[0], channels, batch), given.dtype)
         values[:n, :, :rows], values[:n, :, rows:] = given, 0
-        outputs = _aligned((len(layers.spans), readout.shape[1], batch), given.dtype)
+        outputs = aligned((len(layers.spans), readout.shape[1], batch), given.dtype)
         outputs.fill(0)
         kernels.forward(values, outputs, *parameters, layers.wiring, _block(channels))
         ctx.save_for_backward(vertices, weight, bias, readout)
@@ -159,9 +153,9 @@ class _Kernels(torch.autograd.Function):
             return *_plain_gradients(ctx.layers, inputs, grad), None
         values, (n, channels, rows) = ctx.values, vertices.shape
         shape = len(ctx.layers.spans), readout.shape[1]
-        output_grads = _aligned((*shape, values.shape[2]), values.dtype)
+        output_grads = aligned((*shape, values.shape[2]), values.dtype)
         output_grads[..., :rows], output_grads[..., rows:] = grad.numpy(force=True).reshape(*shape, rows), 0
-        state = kernels.Pass(values, _aligned(values.shape, values.dtype), np.zeros(len(values), bool))
+        state = kernels.Pass(values, aligned(values.shape, values.dtype), np.zeros(len(values), bool))
         found = [np.empty(parameter.shape, values.dtype) for parameter in inputs[1:]]
         kernels.backward(
             state, output_grads, _array(weight), _array(readout), *found, ctx.layers.wiring, _block(channels)

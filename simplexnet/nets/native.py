@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simplexnet._base.checks import Floats, frozen
+from simplexnet._base.arrays import read_only
+from simplexnet._base.checks import Floats
 from simplexnet._base.threads import THREADS, run_blocks
 from simplexnet.geometry.locator import Location
 from simplexnet.maps.jacobian import weight_slopes
@@ -16,7 +17,7 @@ from simplexnet.maps.plmap_kernels import spread
 
 def as_float64(tensor: Tensor) -> Floats:
     """A tensor's values in the array type that the kernels are compiled for."""
-    return frozen(np.ascontiguousarray(tensor.detach().numpy(), np.float64))
+    return read_only(tensor.detach().numpy(), np.float64)
 
 
 class Locate(torch.autograd.Function):

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Ints, frozen
+from simplexnet._base.arrays import read_only
+from simplexnet._base.checks import Array, Ints
 from simplexnet.topology import adjacency_kernels as kernels
 from simplexnet.topology.complex import Complex
 
@@ -22,7 +23,7 @@ def roots(count: int, groups: Iterable[Ints]) -> Ints:
     """(count,) the smallest node that each is joined to, if each row of each of `groups` is joined."""
     parents = np.arange(count)
     for rows in groups:
-        kernels.join(frozen(np.ascontiguousarray(rows).view()), parents)
+        kernels.join(read_only(rows), parents)
     return parents
 
 
@@ -45,7 +46,7 @@ def components(K: Complex) -> Ints:
 def facet_uses(facets: Ints, count: int) -> Ints:
     """(count, 2) how many places in `facets` name each facet, and the XOR of their flat indices."""
     uses = np.zeros((count, 2), np.int64)
-    kernels.tally(frozen(facets.view()), uses)
+    kernels.tally(read_only(facets), uses)
     return uses
 
 

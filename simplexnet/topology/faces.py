@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simplexnet._base.checks import Ints, frozen
+from simplexnet._base.arrays import read_only
+from simplexnet._base.checks import Ints
 from simplexnet._base.errors import LimitError
 from simplexnet._base.jit import size
 from simplexnet.topology import faces_kernels as kernels
@@ -53,8 +54,7 @@ def enumerate_faces(blocks: Sequence[Ints], dim: int) -> Faces:
         )
     if edges[-1] == 0:
         return Faces(np.empty((0, dim + 1), np.int64), tuple(np.empty(shape, np.int64) for shape in shapes))
-    # Read-only views give the kernels one argument type, and so one compilation.
-    blocks = [frozen(np.ascontiguousarray(block, np.int64).view()) for block in blocks]
+    blocks = [read_only(block, np.int64) for block in blocks]
     n = max(int(block.max(initial=0)) for block in blocks) + 1
     if n > 16 * sum(block.size for block in blocks):  # A table with a row for each index would be mostly empty.
         used = np.unique(np.concatenate([block.ravel() for block in blocks]))

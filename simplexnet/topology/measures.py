@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 
-from simplexnet._base.checks import Floats, Ints, frozen
+from simplexnet._base.arrays import read_only
+from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.threads import run_blocks
 from simplexnet.topology.measures_kernels import span_volumes
 
 
 def signed_measures(points: Floats, cells: Ints) -> Floats:
     """(k,) the measure of each cell: negative where it fills the space and is negatively oriented."""
-    points = frozen(np.ascontiguousarray(points, np.float64).view())
-    cells = frozen(np.ascontiguousarray(cells, np.int64).view())
+    points = read_only(points, np.float64)
+    cells = read_only(cells, np.int64)
     dim = cells.shape[1] - 1
     volumes = np.empty(len(cells))
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from simplexnet._base.errors import FileError
-from simplexnet.cli.networks import check_output
+from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
 from simplexnet.cli.tables import DayFirst, Ignore
 
@@ -39,12 +39,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Backtest a forecaster beside the last value and the season, then forecast beyond the last row."""
-    from simplexnet.io.stored import save
     from simplexnet.io.tables import read_table, table_separator, write_table
     from simplexnet.learn.forecaster import HNNForecaster
     from simplexnet.learn.selection import find_columns
     from simplexnet.learn.series import as_series
-    from simplexnet.nets.export import export
     from simplexnet.plotting.plot import check_path, plot
 
     for path, check in ((output, table_separator), (picture, check_path), (keep, check_output)):
@@ -72,7 +70,7 @@ def command(
     if output:
         write_table(future, output)
     if keep:
-        (save if keep.suffix.lower() == ".npz" else export)(model, keep)
+        write_model(model, keep)
     if picture:
         plot(replace(result, future=future), path=picture)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.networks import check_output
+from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
 from simplexnet.cli.tables import DayFirst, Ignore, Table, Use
 
@@ -34,10 +34,8 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a model, and score it beside a linear one on held-out rows."""
-    from simplexnet.io.stored import save
     from simplexnet.io.tables import read_table
     from simplexnet.learn.holdout import fit_table
-    from simplexnet.nets.export import export
 
     check_output(output)
     frame = read_table(table, categories=[*(categorical or ()), *(ignore or ())], dayfirst=dayfirst)
@@ -56,7 +54,7 @@ def fit(
             max_epochs=epochs,
             random_state=seed,
         )
-    (save if output.suffix.lower() == ".npz" else export)(model, output)
+    write_model(model, output)
     report(facts | {"output": output}, as_json)
 
 

@@ -11,10 +11,11 @@ from xml.sax.saxutils import escape
 import meshio
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import as_columns, narrowed
-from simplexnet.io.raw import Fields, RawMesh, in_sequence, in_space, join, raw_mesh
+from simplexnet.io.raw import Fields, RawMesh, in_sequence, join, raw_mesh
 from simplexnet.io.scan import truncated
 from simplexnet.topology.source import Block
 

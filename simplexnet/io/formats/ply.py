@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet.io.cursor import Column
@@ -20,7 +21,6 @@ from simplexnet.io.raw import (
     after,
     chains,
     count_of,
-    in_space,
     join,
     ragged,
     raw_mesh,
