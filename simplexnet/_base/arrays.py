@@ -1,11 +1,11 @@
-"""Small array shapes and layouts that several layers need."""
+"""Small operations on arrays that several layers need."""
 
 import math
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from simplexnet._base.checks import Array, frozen
+from simplexnet._base.checks import Array, Floats, Ints, frozen
 
 CACHE_LINE = 64  # bytes
 
@@ -24,3 +24,38 @@ def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
 def in_space(vectors: Array, columns: int = 3) -> Array:
     """Rows filled up with zeros to that many columns."""
     return vectors if vectors.shape[1] >= columns else np.pad(vectors, ((0, 0), (0, columns - vectors.shape[1])))
+
+
+def grown(array: Array, rows: int) -> Array:
+    """A copy of `array` with zero rows added, up to `rows`."""
+    larger = np.zeros((rows, *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    return larger
+
+
+def lengths(vectors: Array) -> Floats:
+    """The Euclidean lengths along the last axis. For short vectors this is far quicker than `np.linalg.norm`."""
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
+
+
+def unit(vectors: Array) -> Floats:
+    """Rows scaled to length 1. A zero row stays zero."""
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return vectors / np.where(lengths > 0, lengths, 1)
+
+
+def ranges(starts: Array, sizes: Array, step: int = 1) -> Ints:
+    """`start, start + step, ...` with `size` terms for each start, end to end."""
+    if len(sizes) and sizes.min() == sizes.max():
+        return outer_sum(starts, step * np.arange(sizes[0])).ravel()
+    return np.repeat(starts - step * (np.cumsum(sizes) - sizes), sizes) + step * np.arange(sizes.sum())
+
+
+def outer_sum(starts: Ints, offsets: Ints) -> Ints:
+    """(starts, offsets) every sum. NumPy is slow along a short last axis, so that case goes by columns."""
+    if len(offsets) > 8:
+        return starts[:, None] + offsets
+    sums = np.empty((len(starts), len(offsets)), np.int64)
+    for column, offset in zip(sums.T, offsets, strict=True):
+        np.add(starts, offset, out=column)
+    return sums

@@ -84,3 +84,8 @@ def optional_module(module: str, extra: str) -> ModuleType:
         raise MissingExtraError(
             f'this needs {module}: in a clone of simplexnet, run  pip install ".[{extra}]"'
         ) from error
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """The options that were set: neither None nor False."""
+    return {name: value for name, value in options.items() if value is not None and value is not False}

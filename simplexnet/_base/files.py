@@ -1,4 +1,4 @@
-"""Writes that never leave a file half done."""
+"""Paths, and writes that never leave a file half done."""
 
 import contextlib
 import os
@@ -34,3 +34,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
                 file.replace(final)
     except OSError as error:
         raise FileError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def is_archive(path: PathLike) -> bool:
+    """Whether the suffix of `path` names the format of saved complexes, maps and models."""
+    return Path(path).suffix.lower() == ".npz"

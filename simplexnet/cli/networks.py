@@ -5,8 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from simplexnet._base.checks import one_of
+from simplexnet._base.checks import given, one_of
 from simplexnet._base.errors import FileError, InputError
+from simplexnet._base.files import is_archive
 from simplexnet.nets.exported import FORMS, SUFFIXES, read_metadata
 
 Form = Annotated[str, typer.Option(help="The network: routed, two-layer or relu.")]
@@ -17,15 +18,10 @@ Outside = Annotated[str | None, typer.Option(help="For points outside: raise, na
 Tolerance = Annotated[float | None, typer.Option(help="How far from the mesh a point still counts as inside.")]
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """The options that the user set."""
-    return {name: value for name, value in options.items() if value is not None and value is not False}
-
-
 def check_output(output: Path, form: str = "routed") -> None:
     """Refuse a place or a form that a map or a model cannot be written in, before the work is done."""
     one_of(form, FORMS, "--form")
-    if output.suffix.lower() not in (".npz", *SUFFIXES):
+    if not is_archive(output) and output.suffix.lower() not in SUFFIXES:
         raise FileError(f"cannot write {output}: save as .npz, or export as {', '.join(SUFFIXES)}")
     if not output.parent.is_dir():
         raise FileError(f"cannot write {output}: there is no folder {output.parent}")
@@ -33,7 +29,7 @@ def check_output(output: Path, form: str = "routed") -> None:
 
 def write_model(model: Any, output: Path) -> None:
     """Save a fitted model as .npz, or export it as a network."""
-    from simplexnet.io.stored import is_archive, save
+    from simplexnet.io.stored import save
     from simplexnet.nets.export import export
 
     (save if is_archive(output) else export)(model, output)
@@ -41,7 +37,7 @@ def write_model(model: Any, output: Path) -> None:
 
 def write_map(f: Any, output: Path, form: str = "routed", float32: bool = False, **options: Any) -> dict[str, Any]:
     """Save a map as .npz, or compile it with `options` and export it. Returns the facts to report."""
-    if output.suffix.lower() == ".npz":
+    if is_archive(output):
         from simplexnet.io.stored import save
 
         if unused := given(form=None if form == "routed" else form, float32=float32, **options):

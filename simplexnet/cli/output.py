@@ -4,15 +4,18 @@ import contextlib
 import json
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from numba.core import event
 
+from simplexnet._base.reports import Progress
+
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 Lossy = Annotated[bool, typer.Option("--lossy", help="Accept a format that cannot hold every digit or field.")]
+MaxCells = Annotated[int, typer.Option(help="Refuse a result with more cells.")]
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write; its suffix sets the format.")]
 
 
@@ -28,7 +31,7 @@ def report(facts: Mapping[str, Any], as_json: bool) -> None:
 
 
 @contextlib.contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
+def progress() -> Iterator[Progress]:
     """Yield a function that shows one line on the state of a long job."""
     if not sys.stderr.isatty():
         yield note

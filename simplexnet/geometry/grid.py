@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry import grid_kernels as kernels
@@ -181,8 +182,7 @@ class _Builder:
 def _slots(lists: _Lists, bins: Array) -> Array:
     """Where the entries of these bins are."""
     lengths = lists.lengths[bins]
-    shifts = np.cumsum(lists.lengths, dtype=np.int32)[bins] - np.cumsum(lengths)
-    return np.repeat(shifts, lengths) + np.arange(lengths.sum())
+    return ranges(np.cumsum(lists.lengths, dtype=np.int32)[bins] - lengths, lengths)
 
 
 def _hand_down(lists: _Lists, crowded: Array, first_node: int) -> tuple[_Lists, _Lists]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,9 @@ from simplexnet.geometry.grid import MAX_CELLS, Grid, build_grid
 from simplexnet.geometry.rounding import default_tolerance, float_rounding
 from simplexnet.geometry.tree import Tree, build_tree
 from simplexnet.topology.complex import Complex
+
+if TYPE_CHECKING:
+    from scipy import sparse
 
 BLOCK = 1 << 14  # points a call of a kernel: their working arrays stay in the cache
 MAX_DIM = 12
@@ -212,6 +215,14 @@ class Locator:
             return max(float(self.given_tolerance), self.rounding)
         K = self.complex
         return default_tolerance(self.bounds, K.points[K.cells[:: 1 + len(K.cells) // 512]])
+
+
+def interpolation_matrix(K: Complex, cell: Ints, weights: Floats) -> sparse.csr_array:
+    """The sparse (N, n) matrix that takes values at the vertices of `K` to values at N places in it."""
+    from scipy import sparse
+
+    starts = np.arange(0, weights.size + 1, weights.shape[1])
+    return sparse.csr_array((weights.flatten(), K.cells[cell].ravel(), starts), (len(cell), K.n_vertices))
 
 
 def _spread(mask: Array) -> Ints:

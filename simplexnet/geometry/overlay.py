@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from simplexnet._base.arrays import read_only
+from simplexnet._base.arrays import lengths, read_only, unit
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
@@ -50,7 +50,7 @@ def as_cutters(pieces: Pieces, charts: Charts, along: float, across: float) -> C
         raise LimitError(f"cells are intersected in up to {MOST_COORDINATES} dimensions, not {len(charts.space)}")
     every = np.arange(len(pieces.cells))
     gradients, normals = charts.gradients(every), charts.normals(every)
-    steepness = np.sqrt(np.einsum("kij,kij->ki", gradients, gradients))  # one over each corner's height
+    steepness = lengths(gradients)  # one over each corner's height
     thickness = np.minimum(across, MOST_GROWTH / functools.reduce(np.minimum, steepness.T))
     slack = np.column_stack([np.minimum(along * steepness, MOST_GROWTH), *[thickness] * normals.shape[1]])
     return Cutters(*pieces, np.concatenate([gradients, normals], axis=1), slack)
@@ -116,4 +116,4 @@ def outward_facets(locator: Locator, owners: Ints, opposite: Ints) -> tuple[Ints
     cells = locator.complex.cells
     others = (opposite[:, None] + np.arange(1, cells.shape[1])) % cells.shape[1]
     inward = locator.charts.gradients(owners)[np.arange(len(owners)), opposite]
-    return cells[owners[:, None], others], -inward / np.linalg.norm(inward, axis=1, keepdims=True)
+    return cells[owners[:, None], others], -unit(inward)

@@ -9,6 +9,7 @@ import pythoncdt as cdt
 import shapely
 from numpy.typing import ArrayLike
 
+from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Floats, Ints, finite_rows, within_limit
 from simplexnet._base.errors import InputError
 from simplexnet.topology.complex import Complex
@@ -78,7 +79,7 @@ def _shortened(points: Floats, segments: Ints, length: float) -> tuple[Floats, I
     """Cut each side into equal pieces below `length`. A point added later, being rounded, would miss it."""
     starts, spans = points[segments[:, 0]], points[segments[:, 1]] - points[segments[:, 0]]
     pieces = (np.linalg.norm(spans, axis=1) / length).astype(np.int64) + 1
-    side, step = _ranges(pieces)
+    side, step = np.arange(len(pieces)).repeat(pieces), ranges(np.zeros_like(pieces), pieces)
     tails = np.where(step > 0, len(points) + np.cumsum(step > 0) - 1, segments[side, 0])
     heads = np.where(step + 1 < pieces[side], np.roll(tails, -1), segments[side, 1])
     added = (starts[side] + spans[side] * (step / pieces[side])[:, None])[step > 0]
@@ -98,14 +99,8 @@ def _lattice(shape: Any, side: float) -> Floats:
     spans = spans[~np.isnan(spans[:, 0])]
     shifts = left + np.round((spans[:, 1] - bottom) / rise) % 2 * side / 2
     first, stop = np.ceil((spans[:, [0, 2]].T - shifts) / side).astype(np.int64)
-    span, step = _ranges(stop - first)
-    return np.column_stack([shifts[span] + (first[span] + step) * side, spans[span, 1]])
-
-
-def _ranges(counts: Ints) -> tuple[Ints, Ints]:
-    """Every pair (i, j) with j below `counts[i]`, as two arrays."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
+    counts = stop - first
+    return np.column_stack([shifts.repeat(counts) + ranges(first, counts) * side, spans[:, 1].repeat(counts)])
 
 
 def _refine(mesh: cdt.Triangulation, max_edge: float, max_area: float, max_cells: int) -> None:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simplexnet._base.arrays import grown
 from simplexnet._base.checks import Array, Floats, Ints, whole
 from simplexnet._base.errors import InputError, LimitError
 from simplexnet._base.jit import size
@@ -195,13 +196,6 @@ class Bisection:
         if refined.dim > BY_LENGTH:
             _LINEAGE[refined] = self._tables.generations[: self._n_points].copy(), self._tables.period
         return refined
-
-
-def grown(array: Array, rows: int) -> Array:
-    """A copy of `array` with zero rows added, up to `rows`."""
-    larger = np.zeros((rows, *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
 
 
 @overload

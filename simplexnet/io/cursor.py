@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet.io import scan_kernels as kernels
-from simplexnet.io.scan import Lines, Text, every_byte, ranges, truncated
+from simplexnet.io.scan import Lines, Text, every_byte, truncated
 
 _LINE = re.compile(rb"\s*([^\r\n]*)(?:\r\n|\n|\r)?")
 _WORD = re.compile(rb"(?:\s|#[^\r\n]*)*+(\S*)")

@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from simplexnet._base.files import PathLike
+from simplexnet._base.files import PathLike, is_archive
 from simplexnet.io.raw import Fields
-from simplexnet.io.stored import is_archive, load_stored
+from simplexnet.io.stored import load_stored
 from simplexnet.nets.exported import SUFFIXES, read_metadata
 from simplexnet.topology.complex import Complex
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError, OutsideError, SimplexnetError
-from simplexnet._base.files import PathLike, replacing
+from simplexnet._base.files import PathLike, is_archive, replacing
 from simplexnet.geometry.split import shape_of
 from simplexnet.io.assemble import as_stored, assemble
 from simplexnet.io.formats.registry import Format, format_of
 from simplexnet.io.losses import LABELS, losses, same_elements
 from simplexnet.io.raw import Fields, RawMesh
-from simplexnet.io.stored import is_archive, load_stored, write_archive
+from simplexnet.io.stored import load_stored, write_archive
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.source import Block
 

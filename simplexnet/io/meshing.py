@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
+from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import PathLike
 from simplexnet.geometry.masks import from_mask
@@ -21,28 +22,28 @@ def triangulate_file(path: PathLike, max_cells: int, **options: Any) -> Complex:
 
     `options` are named as on the command line; those that are None or False are not given.
     """
-    given = {name: value for name, value in options.items() if value is not None and value is not False}
+    options = given(**options)
     suffix = content_suffix(path)
-    if given.pop("fill", False):
-        _only(given, ("edge", "tolerance"), "a surface to fill")
-        return tetrahedralize(load(path, dim=3), **given, max_cells=max_cells)
-    if given.pop("mask", False) or suffix in IMAGES or given.keys() & {"spacing", "origin", "label"}:
-        _only(given, ("spacing", "origin", "label"), "a mask")
-        labels = given.pop("label", None)
-        vectors = {name: _numbers(text, name) for name, text in given.items()}
+    if options.pop("fill", False):
+        _only(options, ("edge", "tolerance"), "a surface to fill")
+        return tetrahedralize(load(path, dim=3), **options, max_cells=max_cells)
+    if options.pop("mask", False) or suffix in IMAGES or options.keys() & {"spacing", "origin", "label"}:
+        _only(options, ("spacing", "origin", "label"), "a mask")
+        labels = options.pop("label", None)
+        vectors = {name: _numbers(text, name) for name, text in options.items()}
         return from_mask(read_mask(path), **vectors, labels=labels, max_cells=max_cells)
-    if given.pop("polygon", False) or suffix in POLYGONS or "hole" in given:
-        _only(given, ("hole", "max_edge", "max_area"), "a polygon")
-        holes = [read_points(hole) for hole in given.pop("hole", ())]
+    if options.pop("polygon", False) or suffix in POLYGONS or "hole" in options:
+        _only(options, ("hole", "max_edge", "max_area"), "a polygon")
+        holes = [read_points(hole) for hole in options.pop("hole", ())]
         outline = read_polygon(path) if suffix in POLYGONS else read_points(path)
-        return triangulate(outline, holes=holes, **given, max_cells=max_cells)
-    _only(given, ("alpha", "tolerance"), "points; an outline needs --polygon, and a surface --fill")
+        return triangulate(outline, holes=holes, **options, max_cells=max_cells)
+    _only(options, ("alpha", "tolerance"), "points; an outline needs --polygon, and a surface --fill")
     points = read_shape(path)
-    return triangulate(points, **given, max_cells=max_cells)
+    return triangulate(points, **options, max_cells=max_cells)
 
 
-def _only(given: Collection[str], allowed: Collection[str], kind: str) -> None:
-    for name in given:
+def _only(options: Collection[str], allowed: Collection[str], kind: str) -> None:
+    for name in options:
         if name not in allowed:
             raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}")
 

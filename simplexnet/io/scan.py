@@ -7,6 +7,7 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import outer_sum, ranges
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.threads import run_blocks
@@ -38,23 +39,6 @@ def contents(path: Path, text: bool = True) -> bytes:
 def truncated(what: str) -> InputError:
     """The error for a file that stops short."""
     return InputError(f"it is truncated, or a count in it is wrong: it ends before {what}")
-
-
-def ranges(starts: Ints, sizes: Ints, step: int = 1) -> Ints:
-    """`start, start + step, ...` with `size` terms for each start, end to end."""
-    if len(sizes) and sizes.min() == sizes.max():
-        return outer_sum(starts, step * np.arange(sizes[0])).ravel()
-    return np.repeat(starts - step * (np.cumsum(sizes) - sizes), sizes) + step * np.arange(sizes.sum())
-
-
-def outer_sum(starts: Ints, offsets: Ints) -> Ints:
-    """(starts, offsets) every sum. NumPy is slow along a short last axis, so that case goes by columns."""
-    if len(offsets) > 8:
-        return starts[:, None] + offsets
-    sums = np.empty((len(starts), len(offsets)), np.int64)
-    for column, offset in zip(sums.T, offsets, strict=True):
-        np.add(starts, offset, out=column)
-    return sums
 
 
 def record_starts(lengths: Ints) -> Ints:

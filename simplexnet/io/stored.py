@@ -14,7 +14,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError
-from simplexnet._base.files import PathLike, replacing
+from simplexnet._base.files import PathLike, is_archive, replacing
 from simplexnet.topology.complex import Complex
 
 FORMAT_VERSION = 1
@@ -50,11 +50,6 @@ def save(thing: Any, path: PathLike, lossy: bool = False) -> None:
         raise FileError(f"cannot write {path}: a {_kind(thing)} is saved as .npz")
     else:
         write_archive(thing, path)
-
-
-def is_archive(path: PathLike) -> bool:
-    """Whether the suffix of `path` names this format."""
-    return Path(path).suffix.lower() == ".npz"
 
 
 def write_archive(thing: Any, path: PathLike) -> None:
@@ -134,8 +129,7 @@ def _decode(value: Any, archive: Any) -> Any:
         case {"dict": items}:
             return {key: _decode(item, archive) for key, item in items.items()}
         case {"complex": parts}:
-            (cells, *lower), *rest = _decode(parts, archive)
-            return Complex([*cells, *(row for block in lower for row in block)] if lower else cells, *rest)
+            return Complex(*_decode(parts, archive))
         case {"object": kind, "state": state}:
             cls = pkgutil.resolve_name(f"{(MAPS | MODELS)[kind]}:{kind}")
             return cls.from_state(_decode(state, archive))

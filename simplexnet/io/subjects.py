@@ -5,11 +5,11 @@ from typing import Any
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError
-from simplexnet._base.files import PathLike
+from simplexnet._base.files import PathLike, is_archive
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.meshes import load
 from simplexnet.io.points import TEXT, holds_points, read_points
-from simplexnet.io.stored import is_archive, load_stored
+from simplexnet.io.stored import load_stored
 from simplexnet.topology.complex import Complex
 
 GRAPH_READERS = {".graphml": "read_graphml", ".gexf": "read_gexf", ".gml": "read_gml"}

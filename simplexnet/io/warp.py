@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simplexnet._base.arrays import in_space
-from simplexnet._base.checks import Floats
+from simplexnet._base.checks import Floats, given
 from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.geometry.split import shape_of
@@ -56,8 +56,7 @@ def warp_file(
         The number of "points", how many lay "outside" the map, their "largest_distance" and
         "mean_distance", and what the result has "left_out".
     """
-    changes = {"outside": outside, "tolerance": tolerance}
-    motion = Motion(f, {name: value for name, value in changes.items() if value is not None}, lossy)
+    motion = Motion(f, given(outside=outside, tolerance=tolerance), lossy)
     warp = _warp_points if _is_table(source) or _is_table(target) else _warp_mesh
     left_out = warp(motion, Path(source), Path(target))
     far = motion.distances[motion.distances > 0]

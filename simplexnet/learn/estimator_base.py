@@ -4,7 +4,7 @@ import contextlib
 import copy
 import functools
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ from sklearn.utils.validation import validate_data
 
 from simplexnet._base.checks import Array, Floats, whole
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import Progress
 from simplexnet.learn.columns import Column, describe, encode, levels
 from simplexnet.learn.embedding import Statistics
 from simplexnet.learn.ensemble import Classes, Ensemble, Numbers, by_chunks
@@ -118,7 +119,7 @@ class HNNEstimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise _NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
-    def fit(self, X: Any, y: Any, progress: Callable[[str], None] | None = None) -> Self:
+    def fit(self, X: Any, y: Any, progress: Progress | None = None) -> Self:
         """Learn from a table `X` and (rows,) or (rows, targets) `y`. `progress` is given lines of text."""
         self.__dict__.pop("network_", None)  # A fit that fails must not leave new columns with old weights.
         table = self._table(X, reset=True)

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats
+from simplexnet._base.reports import Progress
 from simplexnet.learn.forecast_examples import Examples, errors
 from simplexnet.learn.forecast_linear import centred, views
 from simplexnet.learn.forecast_network import DefaultNetwork, ForecastNetwork
@@ -29,9 +30,6 @@ NOISE = 0.3  # added to the encoder's normalised inputs while it trains
 EARLY_HANDICAP = 0.03
 
 
-Progress = Callable[[str], None] | None
-
-
 def train_network(
     network: ForecastNetwork, values: Floats, end: int, epochs: int, generator: torch.Generator, progress: Progress
 ) -> dict[str, list[Epoch]]:
@@ -39,7 +37,7 @@ def train_network(
     z = (values - network.centre.numpy()) / network.scale.numpy()
     given = torch.from_numpy(filled(z)), torch.from_numpy(z), network.shape.window, network.shape.horizons
     training, validation = Examples.within(*given, range(end)), Examples.within(*given, range(end, len(z)))
-    trainer = _Trainer(training, validation, epochs, generator, progress or (lambda text: None))
+    trainer = _Trainer(training, validation, epochs, generator, progress)
     if isinstance(network, DefaultNetwork):
         trainer.fit_default(network)
     else:
@@ -56,7 +54,7 @@ class _Trainer:
     validation: Examples
     epochs: int
     generator: torch.Generator
-    progress: Callable[[str], None]
+    progress: Progress
     history: dict[str, list[Epoch]] = field(default_factory=dict)
     misses: Tensor | float = 1.0  # the unit of the losses at each horizon
 

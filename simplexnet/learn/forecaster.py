@@ -16,15 +16,16 @@ from sklearn.utils import check_random_state
 
 from simplexnet._base.checks import Floats, one_of, real_array, whole, within_limit
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import Progress, silent
 from simplexnet.filtering.dependence import METHODS, dependence
 from simplexnet.filtering.tmfg import tmfg
 from simplexnet.learn.backtest import Backtest, score
 from simplexnet.learn.calendar import Calendar
 from simplexnet.learn.forecast_examples import BLOCK
 from simplexnet.learn.forecast_network import DefaultNetwork, ForecastNetwork, PaperNetwork, Shape
-from simplexnet.learn.forecast_training import Progress, train_network
+from simplexnet.learn.forecast_training import train_network
 from simplexnet.learn.series import Series, as_series, filled, find_season, listed
-from simplexnet.nets.hnn import ARCHITECTURES
+from simplexnet.nets.architectures import ARCHITECTURES
 from simplexnet.topology.complex import Complex
 
 # The LSTM's width and the HNN's channels. The paper's width follows from its count of parameters.
@@ -101,7 +102,7 @@ class HNNForecaster(BaseEstimator):
         self.max_outputs = max_outputs
         self.random_state = random_state
 
-    def fit(self, series: Any, *, progress: Progress = None) -> Self:
+    def fit(self, series: Any, *, progress: Progress | None = None) -> Self:
         """Train on the first rows of `series`, and select on the last.
 
         Parameters
@@ -122,13 +123,15 @@ class HNNForecaster(BaseEstimator):
         network.fit_scaling(known)
         if isinstance(network, DefaultNetwork):
             network.linear.fit_factors((torch.tensor(filled(known)) - network.centre) / network.scale)
-        self.history_ = train_network(network, data.values, len(known), self.epochs, generator, progress)
+        self.history_ = train_network(network, data.values, len(known), self.epochs, generator, progress or silent)
         self.network_, self.complex_, self.calendar_, self.notes_ = network, K, data.calendar, list(data.notes)
         if (constant := np.nanmax(known, axis=0) == np.nanmin(known, axis=0)).any():
             self.notes_.append(f"constant in the training rows: {listed(data.columns[constant])}")
         return self
 
-    def update(self, series: Any, *, recent: int | None = None, train: bool = True, progress: Progress = None) -> Self:
+    def update(
+        self, series: Any, *, recent: int | None = None, train: bool = True, progress: Progress | None = None
+    ) -> Self:
         """Rebuild the graph on recent rows, and go on training from the present weights.
 
         Simplices that remain keep their weights, new ones start silent, and the scaling stays as it is.
@@ -149,7 +152,7 @@ class HNNForecaster(BaseEstimator):
         if network.hnn is not None:
             network.hnn = network.hnn.rewired(K, generator)
         if train:
-            self.history_ = train_network(network, data.values, len(known), self.epochs, generator, progress)
+            self.history_ = train_network(network, data.values, len(known), self.epochs, generator, progress or silent)
         self.network_, self.complex_ = network, K
         return self
 
@@ -185,7 +188,7 @@ class HNNForecaster(BaseEstimator):
             return values
         return pd.DataFrame(values, data.labels_ahead(shape.horizons), data.columns)
 
-    def backtest(self, series: Any, test: float = 0.2, *, progress: Progress = None) -> Backtest:
+    def backtest(self, series: Any, test: float = 0.2, *, progress: Progress | None = None) -> Backtest:
         """Fit on all but the last rows, and score on those beside the last-value and seasonal forecasts.
 
         Parameters

@@ -1,6 +1,6 @@
 """From a whole table to a model with a held-out score, and from a model to a table of predictions."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 from simplexnet._base.checks import Array, Floats, one_of
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import Progress
 from simplexnet.learn.estimator_base import HNNEstimator
 from simplexnet.learn.estimators import HNNClassifier, HNNRegressor
 from simplexnet.learn.selection import find_columns, variables
@@ -29,7 +30,7 @@ def fit_table(
     categorical: Collection[str] = (),
     ignore: Collection[str] = (),
     use: Collection[str] = (),
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
     **parameters: Any,
 ) -> tuple[HNNEstimator, dict[str, Any]]:
     """Fit an estimator to the named `targets`, and score it beside a linear model on rows that neither saw.

@@ -2,7 +2,6 @@
 
 import math
 import threading
-from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import NamedTuple
 
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats
+from simplexnet._base.reports import Progress
 from simplexnet.learn.embedding import Scaler, Statistics
 from simplexnet.learn.ensemble import Classes, Design, Numbers, by_chunks, chunk_rows
 from simplexnet.learn.recipes import Recipe
@@ -37,7 +37,7 @@ def fit_members(
     y: Array,
     targets: Numbers | Classes,
     rng: np.random.Generator,
-    progress: Callable[[str], None] | None,
+    progress: Progress | None,
 ) -> list[Member]:
     """Design and train the members on (rows, n) numbers and (rows, outputs) standard scores or indicators.
 

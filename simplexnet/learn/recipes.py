@@ -12,7 +12,7 @@ from simplexnet.filtering.tmfg import tmfg
 from simplexnet.learn.complexes import draw_complexes, pilot
 from simplexnet.learn.ensemble import Design
 from simplexnet.learn.training import Schedule
-from simplexnet.nets.hnn import ARCHITECTURES
+from simplexnet.nets.architectures import ARCHITECTURES
 
 PRESETS = ("default", "paper")
 CHECKS = 40  # validations in a full run

@@ -7,13 +7,14 @@ from typing import Any
 
 from simplexnet._base.checks import one_of, positive
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import Progress
 from simplexnet.geometry.refine import Bisection
 from simplexnet.maps.formula import Formula
 from simplexnet.maps.function import Function
 from simplexnet.maps.gauge import Gauge
 from simplexnet.maps.plmap import OUTSIDE, PLMap
 from simplexnet.maps.proof import FormulaGauge
-from simplexnet.maps.refinement import Progress, Refinement
+from simplexnet.maps.refinement import Refinement
 from simplexnet.maps.regularity import RegularGauge
 from simplexnet.maps.sampled import SAMPLES, SampledGauge
 from simplexnet.topology.complex import Complex

@@ -12,7 +12,7 @@ from simplexnet._base.checks import Floats, Ints, positive, whole, within_limit
 from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import build_charts
-from simplexnet.geometry.locator import Locator
+from simplexnet.geometry.locator import Locator, interpolation_matrix
 from simplexnet.geometry.refine import Bisection, Cut
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.geometry.shapes import box
@@ -45,9 +45,7 @@ class Pins:
 
     def matrix(self, K: Complex) -> sparse.csr_array:
         """The sparse (N, n) matrix that takes values at the vertices of `K` to values at the points."""
-        starts = np.arange(0, self.weights.size + 1, self.weights.shape[1])
-        shape = len(self.x), K.n_vertices
-        return sparse.csr_array((self.weights.flatten(), K.cells[self.cell].ravel(), starts), shape)
+        return interpolation_matrix(K, self.cell, self.weights)
 
     def follow(self, bisection: Bisection, cut: Cut) -> None:
         """Go from the cells that were cut into their parts."""

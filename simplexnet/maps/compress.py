@@ -11,6 +11,7 @@ import numpy as np
 
 from simplexnet._base.checks import Floats, Ints, one_of, positive
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
+from simplexnet._base.reports import Progress, place
 from simplexnet.geometry.charts import build_charts
 from simplexnet.geometry.locator import Locator
 from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, outward_facets, rim, worst_of_each
@@ -20,11 +21,10 @@ from simplexnet.geometry.rounding import float_rounding
 from simplexnet.maps.base import ErrorBound
 from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Pins
 from simplexnet.maps.conflicts import conflicts
-from simplexnet.maps.function import Function, place
+from simplexnet.maps.function import Function
 from simplexnet.maps.gauge import Batch, Gauge
 from simplexnet.maps.least_squares import Problem, Trend, affine_trend, bending
 from simplexnet.maps.plmap import OUTSIDE, PLMap
-from simplexnet.maps.refinement import Progress
 from simplexnet.topology.complex import Complex
 
 SMOOTHING = 1e-2  # firm, since every cell has samples and the largest error counts, not the mean
@@ -69,8 +69,7 @@ class OverlayGauge(Gauge):
         self._values_within(K.points[K.cells].mean(axis=1))
         if K.dim == K.ambient_dim == g.domain.dim:
             # A cell can span a hole or a notch with its corners, midpoints and centre all in the domain.
-            beyond = _just_outside(g)
-            self._values_within(beyond[Locator(K, 0.0)(beyond).cell >= 0])
+            self._values_within(_beyond_rim(g, K))
 
     def _values_within(self, x: Floats) -> Floats:
         found = self.fine.locator(x)
@@ -87,12 +86,20 @@ class OverlayGauge(Gauge):
         return np.maximum(batch.seen, distances(self.fine, pieces, across)[0])
 
 
-def _just_outside(g: PLMap) -> Floats:
-    """A point beyond the tolerance, in front of the middle of each boundary facet."""
-    K, usable = g.domain, np.flatnonzero(g.locator.usable)
-    owners, opposite = rim(K.points, K.cells[usable])
+def _beyond_rim(g: PLMap, K: Complex) -> Floats:
+    """Points of `K` on the boundary facets of `g`, once each facet is moved out beyond the tolerance.
+
+    They are the facets' middles, and a corner of each piece that a cell of `K` cuts from a facet.
+    """
+    domain, usable, locator = g.domain, np.flatnonzero(g.locator.usable), Locator(K, 0.0)
+    owners, opposite = rim(domain.points, domain.cells[usable])
     facets, outward = outward_facets(g.locator, usable[owners], opposite)
-    return K.points[facets].mean(axis=1) + 4 * g.tolerance * outward
+    corners = domain.points[facets] + 4 * g.tolerance * outward[:, None]
+    points, middles = corners.reshape(-1, K.dim), corners.mean(axis=1)
+    moved = Pieces(points, np.arange(facets.size).reshape(facets.shape), np.zeros((len(points), 1)))
+    cutters = as_cutters(Pieces(K.points, K.cells, np.zeros((K.n_vertices, 1))), locator.charts, 0.0, 0.0)
+    cuts = [largest_gaps(moved, cutters, *pair) for pair in nearby_pairs(locator, points, moved.cells, 0.0)]
+    return np.vstack([middles[locator(middles).cell >= 0], *(cut.positions[cut.sizes >= 0] for cut in cuts)])
 
 
 def compress(

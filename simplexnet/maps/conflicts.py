@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.reports import place
 from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
 from simplexnet.geometry.overlay_kernels import Gaps, Pieces
 from simplexnet.geometry.rounding import float_rounding
-from simplexnet.maps.function import place
 
 if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap

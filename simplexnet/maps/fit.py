@@ -6,25 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simplexnet._base.arrays import in_space
+from simplexnet._base.arrays import in_space, lengths
 from simplexnet._base.checks import Floats, Ints, finite_rows, one_of, positive, whole
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
+from simplexnet._base.reports import Progress, silent
 from simplexnet.geometry.locator import Locator
 from simplexnet.maps.base import ErrorBound
 from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins, nearby_order
 from simplexnet.maps.deformation import deformation
-from simplexnet.maps.least_squares import Problem, affine_trend, bending, lengths
+from simplexnet.maps.least_squares import Problem, affine_trend, bending
 from simplexnet.maps.plmap import OUTSIDE, PLMap
-from simplexnet.maps.refinement import Progress
 from simplexnet.maps.validation import validate
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.quality import point_numbers
 
 SMOOTHING = 1e-4  # with eps: enough to decide the space between the pairs, and little against the pairs
 FEW = 0.02  # While under this share of the cells fail, cutting them deeply costs less than another solve.
-
-
-def _silent(text: str) -> None:
-    pass
 
 
 def fit(
@@ -83,12 +80,12 @@ def fit(
     growing = Cage(x if cage is None else cage, y.shape[1], margin=margin, max_cells=max_cells)
     if eps is not None:
         try:
-            return _meet(growing, x, y, eps, progress or _silent).replace(outside=outside)
+            return _meet(growing, x, y, eps, progress or silent).replace(outside=outside)
         except ToleranceError as error:
             error.best = error.best.replace(outside=outside)
             raise
-    sites, order = _sites(x), nearby_order(x)
-    chosen = validate(growing, x[order], y[order], sites[order], cage is None, seed, progress or _silent)
+    sites, order = point_numbers(x), nearby_order(x)
+    chosen = validate(growing, x[order], y[order], sites[order], cage is None, seed, progress or silent)
     f = _finished(chosen.cage, chosen.misses, chosen.history).replace(outside=outside)
     if sites.max() <= x.shape[1]:  # So few points are spent on the affine part, and none is left to test it.
         return f
@@ -103,7 +100,7 @@ def fit(
 
 def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> PLMap:
     """The fit within `eps` of every pair, as measured through the finished map, or the reason for none."""
-    centres, spreads = _reconciled(y, _sites(x))
+    centres, spreads = _reconciled(y, point_numbers(x))
     conflict, rounding = spreads.max() >= eps, 64 * np.finfo(float).eps * np.abs(y).max()
     allowed = np.maximum(np.where(spreads < eps, eps - spreads, eps) - rounding, rounding / 16)
     order = nearby_order(x)
@@ -200,16 +197,6 @@ def _inside(cage: Complex, x: Floats) -> Floats:
             f"is {found.distance[row]:.3g} away. Enlarge the cage, or leave it out to have one built."
         )
     return np.ascontiguousarray(x[:, : cage.ambient_dim])
-
-
-def _sites(x: Floats) -> Ints:
-    """(N,) a number for each distinct point, from 0."""
-    order = np.argsort(x[:, 0])
-    if (x[order[1:], 0] == x[order[:-1], 0]).any():
-        order = np.lexsort(x.T[::-1])
-    sites = np.zeros(len(x), np.int64)
-    sites[order[1:]] = (x[order[1:]] != x[order[:-1]]).any(axis=1).cumsum()
-    return sites
 
 
 def _reconciled(y: Floats, sites: Ints) -> tuple[Floats, Floats]:

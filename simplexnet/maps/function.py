@@ -8,13 +8,9 @@ import numpy as np
 
 from simplexnet._base.checks import Floats, real_array
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import place
 
 BATCH = 1 << 16  # points a call: enough to hide the call's cost, and few enough for a wide network
-
-
-def place(point: Floats) -> str:
-    """A point, as a message shows it."""
-    return f"({', '.join(f'{x:.9g}' for x in point)})"
 
 
 class Function:

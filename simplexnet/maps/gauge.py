@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import grown
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.threads import THREADS, run_blocks
-from simplexnet.geometry.refine import Bisection, Cut, grown
+from simplexnet.geometry.refine import Bisection, Cut
 from simplexnet.maps import sample_kernels as kernels
 from simplexnet.maps.function import BATCH, Function
 

@@ -145,8 +145,3 @@ def _gram(matrix: sparse.csr_array) -> sparse.csr_array:
 
 def _squares(a: Floats, b: Floats) -> Floats:
     return np.einsum("ij,ij->j", a, b)
-
-
-def lengths(vectors: Floats) -> Floats:
-    """(N,) the Euclidean length of each row."""
-    return np.sqrt(np.einsum("ij,ij->i", vectors, vectors))

@@ -2,16 +2,11 @@
 
 import numpy as np
 
+from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array, Floats
 
 # A Jacobian is singular if its determinant is under this share of what its other stretches allow.
 _SINGULAR = 1e-9
-
-
-def unit(vectors: Array) -> Floats:
-    """Rows scaled to length 1. A zero row stays zero."""
-    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return vectors / np.where(lengths > 0, lengths, 1)
 
 
 def completed(jacobians: Floats) -> Floats:

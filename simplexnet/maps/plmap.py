@@ -13,7 +13,7 @@ from simplexnet._base.checks import Array, Floats, finite_rows, frozen, one_of
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
-from simplexnet.geometry.locator import BLOCK, Location, Locator
+from simplexnet.geometry.locator import BLOCK, Location, Locator, interpolation_matrix
 from simplexnet.geometry.search_kernels import interpolate
 from simplexnet.maps.base import EXACT, KINDS, ErrorBound, Map
 from simplexnet.maps.frames import vertex_frames
@@ -163,14 +163,10 @@ class PLMap(Map):
 
         Any other vertex values, such as each frame of an animation, replay with the same matrix.
         """
-        from scipy import sparse
-
         if self.outside == "extend":
             raise InputError('outside="extend" is not linear in the vertex values, so it cannot be bound')
         cell, weights, _ = self.locate(self.locator.as_rows(x)[0])
-        starts = np.arange(0, weights.size + 1, weights.shape[1])
-        vertices = self.domain.cells[cell].ravel()
-        return sparse.csr_array((weights.ravel(), vertices, starts), (len(cell), len(self.values)))
+        return interpolation_matrix(self.domain, cell, weights)
 
     @cached_property
     def gradients(self) -> Floats:

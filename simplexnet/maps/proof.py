@@ -7,12 +7,13 @@ import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import place
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.refine import Bisection
 from simplexnet.maps import interval_kernels as op
 from simplexnet.maps import proof_kernels as kernels
 from simplexnet.maps.formula import Formula
-from simplexnet.maps.function import Function, place
+from simplexnet.maps.function import Function
 from simplexnet.maps.gauge import Batch, Gauge, Stuck, missed
 
 _BUDGET = 1 << 15  # pieces of one cell, after which the cell itself is cut

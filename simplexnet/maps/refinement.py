@@ -1,21 +1,19 @@
 """The one refinement loop: measure the new cells, halve those that miss eps, and again."""
 
 import itertools
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from simplexnet._base.arrays import grown
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import ToleranceError
-from simplexnet.geometry.refine import Cut, grown
+from simplexnet._base.reports import Progress, place
+from simplexnet.geometry.refine import Cut
 from simplexnet.maps.base import ErrorBound
-from simplexnet.maps.function import place
 from simplexnet.maps.gauge import Gauge, Stuck
 from simplexnet.maps.jumps import find_jump, resolution
 from simplexnet.maps.plmap import PLMap
-
-Progress = Callable[[str], None]
 
 _BLOCK = 1 << 15  # cells measured at a time, so that their samples stay in the cache
 _FORECAST_FROM = 100_000  # failing cells, from which on their typical error foretells the final size

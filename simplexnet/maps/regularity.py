@@ -10,10 +10,12 @@ import math
 
 import numpy as np
 
+from simplexnet._base.arrays import lengths
 from simplexnet._base.checks import Floats, Ints, positive
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import place
 from simplexnet.geometry.refine import Bisection
-from simplexnet.maps.function import Function, place
+from simplexnet.maps.function import Function
 from simplexnet.maps.gauge import Batch, Gauge, Stuck, missed
 
 _LATTICE = 1 << 16  # points in one cell, past which the cell is cut
@@ -33,8 +35,8 @@ class RegularGauge(Gauge):
         self.notes |= constants
         self.lipschitz, self.curvature = (constants.get(name, math.inf) for name in given)
         # Rounding inside g follows its overall size and slope, even where its value is near zero.
-        self._size = _lengths(self.values).max()
-        self._slope = _lengths(np.ptp(self.values, axis=0)) / (_lengths(np.ptp(mesh.points, axis=0)) or 1)
+        self._size = lengths(self.values).max()
+        self._slope = lengths(np.ptp(self.values, axis=0)) / (lengths(np.ptp(mesh.points, axis=0)) or 1)
 
     def errors(self, rows: Ints, goals: Floats) -> Floats:
         dim = self.mesh.original.dim
@@ -86,7 +88,7 @@ class RegularGauge(Gauge):
         for part, x, y in self.probe(cells, starts, starts + len(weights), weights):
             x, y = (array.reshape(-1, len(weights), array.shape[1]) for array in (x, y))
             corners = self.values[cells[part]]
-            seen = _lengths(y - corners[:, :1] - weights @ (corners - corners[:, :1])).max(axis=1)
+            seen = lengths(y - corners[:, :1] - weights @ (corners - corners[:, :1])).max(axis=1)
             errors[part] = seen + self._check(x, y, runs)
         r = self._radii(cells) / n * (1 + 1e-12)
         with np.errstate(invalid="ignore"):
@@ -97,16 +99,16 @@ class RegularGauge(Gauge):
 
         Returns (c,) how far rounding, of the points and of the values, may have moved the samples.
         """
-        lengths, changes = _lengths(np.diff(x, axis=1)), _lengths(np.diff(y, axis=1))
-        slopes = np.divide(changes, lengths, out=np.zeros_like(changes), where=lengths > 0)
+        steps, changes = lengths(np.diff(x, axis=1)), lengths(np.diff(y, axis=1))
+        slopes = np.divide(changes, steps, out=np.zeros_like(changes), where=steps > 0)
         steepest = np.minimum(self.lipschitz, self._slope + slopes.max(axis=1, initial=0))
-        sizes = self._size + _lengths(y[:, 0]) + steepest * (_lengths(x[:, 0]) + _lengths(x[:, -1]))
+        sizes = self._size + lengths(y[:, 0]) + steepest * (lengths(x[:, 0]) + lengths(x[:, -1]))
         noise = (x.shape[2] + 2) * self.g.rounding * sizes
         if self.lipschitz < math.inf:
-            self._compare("lipschitz", "slope", changes - 2 * noise[:, None], lengths, x)
+            self._compare("lipschitz", "slope", changes - 2 * noise[:, None], steps, x)
         if self.curvature < math.inf:
-            bends = _lengths(y[:, runs - 1] - 2 * y[:, runs] + y[:, runs + 1])
-            self._compare("curvature", "curvature", bends - 4 * noise[:, None], lengths[:, runs] ** 2, x[:, runs])
+            bends = lengths(y[:, runs - 1] - 2 * y[:, runs] + y[:, runs + 1])
+            self._compare("curvature", "curvature", bends - 4 * noise[:, None], steps[:, runs] ** 2, x[:, runs])
         return noise
 
     def _compare(self, name: str, what: str, change: Floats, scale: Floats, x: Floats) -> None:
@@ -117,10 +119,6 @@ class RegularGauge(Gauge):
                 f"the samples contradict {name}={self.notes[name]:g}: near {place(x[worst])} the {what} of "
                 f"{self.g.name} is at least {ratios[worst]:.6g}"
             )
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
 @functools.lru_cache(64)

@@ -9,8 +9,9 @@ import functools
 
 import numpy as np
 
+from simplexnet._base.arrays import grown
 from simplexnet._base.checks import Floats, Ints, whole
-from simplexnet.geometry.refine import Bisection, Cut, grown
+from simplexnet.geometry.refine import Bisection, Cut
 from simplexnet.maps import sample_kernels as kernels
 from simplexnet.maps.function import BATCH, Function
 from simplexnet.maps.gauge import Batch, Gauge, missed

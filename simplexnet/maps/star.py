@@ -12,13 +12,14 @@ import numpy as np
 
 from simplexnet._base.checks import Ints, one_of, positive
 from simplexnet._base.errors import InputError, LimitError, ToleranceError
+from simplexnet._base.reports import Progress, place, silent
 from simplexnet.geometry.subdivide import subdivide
 from simplexnet.maps.approximate import MAX_CELLS, gauge_for
 from simplexnet.maps.base import ErrorBound
 from simplexnet.maps.formula import Formula
-from simplexnet.maps.function import Function, place
+from simplexnet.maps.function import Function
 from simplexnet.maps.jumps import find_jump, resolution
-from simplexnet.maps.refinement import Progress, Refinement
+from simplexnet.maps.refinement import Refinement
 from simplexnet.maps.simplicial import SimplicialMap
 from simplexnet.maps.star_condition import StarCondition
 from simplexnet.maps.target import Homeomorphism, Target
@@ -96,7 +97,7 @@ def simplicial_approximation(
     def aim(L: Complex) -> Target:
         return Target(L, target_homeomorphism, eps, max_cells)
 
-    condition, notes = procedure(start, aim, K, L, eps, progress or (lambda text: None))
+    condition, notes = procedure(start, aim, K, L, eps, progress or silent)
     source, curved = condition.source, condition.target.curved
     sampled = source.gauge.kind == "sampled"
     notes |= {"method": method, "star_condition": condition.verdict or ("sampled" if sampled else "proven")}

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import grown, lengths
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError, ToleranceError
+from simplexnet._base.reports import place
 from simplexnet._base.threads import run_blocks
-from simplexnet.geometry.refine import grown
 from simplexnet.geometry.search_kernels import SLACK
 from simplexnet.maps import star_kernels as kernels
-from simplexnet.maps.function import place
 from simplexnet.maps.refinement import Refinement
 from simplexnet.maps.simplicial import holders
 from simplexnet.maps.target import Target
@@ -154,7 +154,7 @@ class StarCondition:
                 "eps, or give a target closer to the image of g (target_homeomorphism for a curved one)"
             )
         homes = L.cells[cells]
-        snaps = _lengths(L.points[homes] - y[:, None])
+        snaps = lengths(L.points[homes] - y[:, None])
         snaps[snaps > (self._budget - _RESERVE * (self._budget - distances))[:, None]] = np.inf
         return _Landings(cells, homes, distances, snaps, weights.argmax(axis=1))
 
@@ -191,9 +191,5 @@ class StarCondition:
 
     def _snapped(self) -> Floats:
         """(k,) the furthest that the vertex map moves a corner of each cell from its value."""
-        moves = _lengths(self.target.complex.points[self.vertex_map] - self.source.gauge.values)
+        moves = lengths(self.target.complex.points[self.vertex_map] - self.source.gauge.values)
         return moves[self.source.mesh.cells].max(axis=1)
-
-
-def _lengths(vectors: Floats) -> Floats:
-    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import lengths
 from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.reports import Progress
 from simplexnet.maps.cage import Cage, Pins
-from simplexnet.maps.least_squares import Problem, affine_trend, bending, lengths
-from simplexnet.maps.refinement import Progress
+from simplexnet.maps.least_squares import Problem, affine_trend, bending
 
 PARTS = 8  # A fold holds out one part of the points.
 WITNESSES = 400  # Folds are added until this many points have been held out, or all have.

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Floats, Ints
 from simplexnet.geometry.refine import Bisection, Cut
 
@@ -26,7 +27,7 @@ class Witnesses:
         parts = parts[np.argsort(cut.parents[parts], kind="stable")]
         first, last = (np.searchsorted(cut.parents[parts], self.rows[moved] + step) for step in (0, 1))
         starts, owners = np.cumsum(last - first) - (last - first), np.repeat(np.arange(len(moved)), last - first)
-        candidates = cut.cells[parts[np.arange(len(owners)) + (first - starts)[owners]]]
+        candidates = cut.cells[parts[ranges(first, last - first)]]
         inside = self._weights(candidates, moved[owners]).min(axis=1)
         self.rows[moved] = candidates[np.lexsort((-inside, owners))[starts]]
 

@@ -10,18 +10,12 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Ints, one_of, whole, within_limit
 from simplexnet._base.errors import InputError
+from simplexnet.nets.architectures import ARCHITECTURES
 from simplexnet.nets.hnn_layers import DenseLayers, HasseLayers, uniform
 from simplexnet.nets.tracing import tracing
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.hasse import hasse_diagram
+from simplexnet.topology.hasse import facets_by_level
 
-# For each architecture: whether a neuron reads only its faces, and whether every level feeds the readout.
-ARCHITECTURES = {
-    "hnn": (True, True),
-    "mlp-hnn": (True, False),
-    "mlp-res": (False, True),
-    "mlp": (False, False),
-}
 # Rows in one pass. An odd multiple of the vector width spreads the neurons over all the cache's sets.
 CHUNK = 480
 
@@ -97,10 +91,7 @@ class HNN(nn.Module):
         self.lift = VertexLayer(K.n_vertices, in_channels, channels, generator) if in_channels != channels else None
         self.layers: HasseLayers | DenseLayers
         if sparse:
-            facets = hasse_diagram(K)
-            # The first level has a neuron for every vertex index, used or not.
-            facets[:1] = [K.simplices(0)[ends, 0] for ends in facets[:1]]
-            self.layers = HasseLayers(K.n_vertices, facets, spans, channels, generator)
+            self.layers = HasseLayers(K.n_vertices, facets_by_level(K), spans, channels, generator)
         else:
             self.layers = DenseLayers(self.widths, spans, channels, generator)
         parts = [uniform((b - a, units, channels), 0.3 / (b - a) / channels, generator) for a, b in spans]

@@ -156,7 +156,3 @@ class ReluNetwork(MapNetwork):
     def example_inputs(self) -> tuple[Tensor, ...]:
         """Fewer points than other forms take, since a traced graph holds every unit of each at once."""
         return (torch.from_numpy(self.sample_points(16)).to(self._like),)
-
-    def to_map(self) -> PLMap:
-        """The map that was compiled."""
-        return self.map

@@ -11,7 +11,7 @@ from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.plotting.style import ACCENT, INK, LITERAL, PALE, SECOND, label
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.hasse import hasse_diagram
+from simplexnet.topology.hasse import facets_by_level
 
 NAMED = 600  # the most vertices whose names are shown, and whose layout is polished
 PIVOTS = 50
@@ -101,8 +101,7 @@ def _names(K: Complex) -> list[str]:
 
 def draw_layers(ax: Any, K: Complex, sparse: bool, residual: bool) -> None:
     """One column of neurons for each dimension of `K`, linked to their faces and to the readout."""
-    facets = hasse_diagram(K)
-    facets[:1] = [K.simplices(0)[ends, 0] for ends in facets[:1]]  # Every vertex is an input, used or not.
+    facets = facets_by_level(K)
     heights = [_spaced(_layout(K.n_vertices, K.simplices(1))[:, 0])]
     for below in facets:  # Each neuron stands near its faces, so that few links cross.
         heights.append(_spaced(heights[-1][below].mean(axis=1)))

@@ -14,6 +14,7 @@ from simplexnet._base.checks import finite_rows, one_of, whole, within_limit
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.maps.base import Map
+from simplexnet.nets.architectures import ARCHITECTURES
 from simplexnet.plotting import curves, graphs
 from simplexnet.plotting.meshes import draw_scene
 from simplexnet.plotting.page import page
@@ -159,8 +160,7 @@ def _draw_network(canvas: "_Canvas", thing: Any, view: str, color: str | None, m
     elif (architecture := getattr(thing, "architecture", "hnn")) is None:
         raise InputError('this forecaster has no HNN; view="graph" shows its TMFG')
     else:
-        sparse, residual = architecture.endswith("hnn"), architecture in ("hnn", "mlp-res")
-        graphs.draw_layers(canvas.axes((8, 5.5))[0], K, sparse, residual)
+        graphs.draw_layers(canvas.axes((8, 5.5))[0], K, *ARCHITECTURES[architecture])
 
 
 class _Canvas:

@@ -26,7 +26,7 @@ class Complex:
     Parameters
     ----------
     cells
-        (k, d + 1) vertex indices, or vertex tuples of mixed sizes.
+        (k, d + 1) vertex indices; or, for mixed sizes, vertex tuples or a list of such arrays.
     points
         (n, D) coordinates, with d <= D. Without them the complex is abstract.
     point_data, cell_data
@@ -216,9 +216,12 @@ def _blocks(cells: Any) -> list[Ints]:
     try:
         if hasattr(cells, "shape") and np.asarray(cells).dtype != object:
             blocks = [np.asarray(cells)]
+        elif isinstance(cells, list | tuple) and all(getattr(block, "ndim", 0) == 2 for block in cells):
+            by_size = sorted(map(np.asarray, cells), key=lambda block: -block.shape[1])
+            blocks = [np.vstack([*alike]) for _, alike in itertools.groupby(by_size, lambda block: block.shape[1])]
         else:
-            by_size = sorted(map(tuple, cells), key=len, reverse=True)
-            blocks = [np.array(list(rows)) for _, rows in itertools.groupby(by_size, key=len)]
+            rows = sorted(map(tuple, cells), key=len, reverse=True)
+            blocks = [np.array([*alike]) for _, alike in itertools.groupby(rows, key=len)]
     except (TypeError, ValueError) as error:
         raise InputError(f"cells must be rows of vertex indices: {error}") from error
     if not blocks or any(block.ndim != 2 or block.shape[1] == 0 for block in blocks):

@@ -56,3 +56,9 @@ def boundary_matrix(K: Complex, dim: int) -> sparse.csr_array:
     signs = np.tile((-1) ** np.arange(dim + 1), len(simplices))
     starts = np.arange(0, facets.size + 1, dim + 1)
     return sparse.csc_array((signs, facets.ravel(), starts), shape=(len(below), len(simplices))).tocsr()
+
+
+def facets_by_level(K: Complex) -> list[Ints]:
+    """`hasse_diagram`, but with edges that name vertices by index, so that unused vertices count too."""
+    facets = hasse_diagram(K)
+    return [K.simplices(0)[ends, 0] for ends in facets[:1]] + facets[1:]

@@ -73,10 +73,19 @@ def flat_cells(points: Floats, cells: Ints, tolerance: float) -> tuple[Ints, Flo
     return rows[flat], heights[flat]
 
 
+def point_numbers(points: Floats) -> Ints:
+    """(N,) a number for each distinct point, from 0."""
+    order = np.argsort(points[:, 0])
+    if (points[order[1:], 0] == points[order[:-1], 0]).any():
+        order = np.lexsort(points.T[::-1])
+    numbers = np.zeros(len(points), np.int64)
+    numbers[order[1:]] = (points[order[1:]] != points[order[:-1]]).any(axis=1).cumsum()
+    return numbers
+
+
 def distinct_points(points: Floats) -> Ints:
     """The rows that do not repeat an earlier one, in ascending order."""
-    order = np.lexsort(points.T)
-    ranked = points[order]
-    first = np.ones(len(points), bool)
-    first[1:] = (ranked[1:] != ranked[:-1]).any(axis=1)
-    return np.sort(order[first])
+    numbers, rows = point_numbers(points), np.arange(len(points))
+    first = np.full(numbers.max(initial=-1) + 1, len(points))
+    np.minimum.at(first, numbers, rows)
+    return np.flatnonzero(first[numbers] == rows)

@@ -5,10 +5,10 @@ import trimesh
 from scipy.spatial.transform import Rotation
 
 import simplexnet as sn
+from simplexnet._base.arrays import unit
 from simplexnet.io.formats.gltf_document import Document
 from simplexnet.io.formats.ply_elements import read_ply
 from simplexnet.io.warp import warp_file
-from simplexnet.maps.normals import unit
 
 SHEAR = np.array([[2, 0.5, 0], [0, 1, 0.3], [0.2, 0, 0.5]])
 OBJ = """# a comment

@@ -61,8 +61,10 @@ def test_a_slice_of_a_volume_has_an_upper_bound():
 def test_a_mesh_that_leaves_the_domain_is_refused():
     fine = sn.box([0, 0], [1, 1], 20)
     holed = sn.Complex(np.delete(fine.cells, 133, axis=0), fine.points)
-    sphere = sn.sphere(2)
+    sphere, square = sn.sphere(2), sn.box([0, 0], [2, 2], 2)
+    corner = sn.Complex(square.cells[:-2], square.points)
     cases = [
+        (corner, sn.Complex([[0, 1, 2]], [[0, 0], [1.9, 0.12], [0.9, 1.12]])),  # It clips the notch's tip.
         (holed, sn.box([0, 0], [1, 1])),
         (fine, sn.box([0, 0], [1.1, 1])),
         (sphere, sn.Complex([[0, 9, 20]], sphere.points)),

@@ -11,8 +11,10 @@ from typing import Annotated, Any
 
 import typer
 
+from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
-from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, given, write_map
+from simplexnet._base.files import is_archive
+from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
 _FUNCTION = "A formula, module:function, file.py:function or a saved map"
@@ -50,7 +52,7 @@ def command(
     from simplexnet.maps.approximate import approximate
 
     check_output(output, form)
-    if (mesh is not None and box is not None) or (mesh is None and box is None and not _is_saved(g)):
+    if (mesh is not None and box is not None) or (mesh is None and box is None and not is_archive(g)):
         raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
     K = load(mesh, dim) if mesh is not None else None if box is None else _box(box)
     with _importing_from_here(), progress() as show:
@@ -79,13 +81,9 @@ def _box(text: str) -> Any:
     return box([low for low, _ in ranges], [high for _, high in ranges])
 
 
-def _is_saved(text: str) -> bool:
-    return text.lower().endswith(".npz")
-
-
 def _function(text: str) -> Any:
     """What an option names. No formula holds a colon or ends in .npz, so the three cannot be confused."""
-    if _is_saved(text):
+    if is_archive(text):
         from simplexnet.io.stored import load_map
 
         return load_map(text)

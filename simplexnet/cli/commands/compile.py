@@ -5,8 +5,10 @@ from typing import Annotated, Any
 
 import typer
 
+from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
-from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, Tolerance, check_output, given, write_map
+from simplexnet._base.files import is_archive
+from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, Tolerance, check_output, write_map
 from simplexnet.cli.output import Json, report
 
 
@@ -42,7 +44,7 @@ def command(
 
 def _read(rest: Path, deformed: Path | None, displacement: str | None, field: str | None) -> Any:
     from simplexnet.io.meshes import load
-    from simplexnet.io.stored import is_archive, load_map
+    from simplexnet.io.stored import load_map
     from simplexnet.maps.deformation import deformation, field_map, list_fields
 
     chosen = given(deformed=deformed, displacement=displacement, field=field)

@@ -1,4 +1,4 @@
-"""`simplexnet convert`"""
+"""simplexnet convert"""
 
 from pathlib import Path
 from typing import Annotated

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from simplexnet._base.checks import given
 from simplexnet._base.errors import FileError
-from simplexnet.cli.networks import given
 from simplexnet.cli.output import Json, report
 
 

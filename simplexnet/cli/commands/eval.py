@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.networks import Outside, Tolerance, given
+from simplexnet._base.checks import given
+from simplexnet.cli.networks import Outside, Tolerance
 from simplexnet.cli.output import Json, note, report
 
 

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, given, write_map
+from simplexnet._base.checks import given
+from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
 

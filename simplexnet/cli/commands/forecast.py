@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from simplexnet._base.checks import given
 from simplexnet._base.errors import FileError
 from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
@@ -88,5 +89,4 @@ def command(
     if as_json or not output:
         rows = future.set_axis(future.index.astype(str))
         facts["forecast"] = [{"series": name, **values} for name, values in rows.items()]
-    written = {"output": output, "plot": picture, "model": keep}
-    report(facts | {name: path for name, path in written.items() if path}, as_json)
+    report(facts | given(output=output, plot=picture, model=keep), as_json)

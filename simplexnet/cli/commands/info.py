@@ -1,4 +1,4 @@
-"""`simplexnet info`"""
+"""simplexnet info"""
 
 from pathlib import Path
 from typing import Annotated

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from simplexnet.cli.networks import given
+from simplexnet._base.checks import given
+from simplexnet._base.files import is_archive
 from simplexnet.cli.output import Json, report
 
 
@@ -36,7 +37,7 @@ def command(
         thing = read_subject(file, as_graph=view in ("graph", "layers"))
     else:
         thing = deformation(load(file), load(deformed))
-    exact = load_map(truth) if truth and truth.lower().endswith(".npz") else truth
+    exact = load_map(truth) if truth and is_archive(truth) else truth
     options = given(view=view, color=color, truth=exact, max_drawn=max_drawn)
     plot(thing, path=output, title=file.name if title is None else title, cut=cut, up=up, **options)
     report({"output": output, "bytes": output.stat().st_size}, as_json)

@@ -1,14 +1,12 @@
-"""`simplexnet subdivide`"""
+"""simplexnet subdivide"""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from simplexnet.cli.output import Json, Lossy, Output, report
+from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
 from simplexnet.geometry.subdivide import MAX_CELLS, subdivide
-
-MaxCells = Annotated[int, typer.Option(help="Refuse a result with more cells.")]
 
 
 def command(

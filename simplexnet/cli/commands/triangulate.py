@@ -1,12 +1,11 @@
-"""`simplexnet triangulate`"""
+"""simplexnet triangulate"""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from simplexnet.cli.commands.subdivide import MaxCells
-from simplexnet.cli.output import Json, Lossy, Output, report
+from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
 from simplexnet.geometry.subdivide import MAX_CELLS
 
 

@@ -1,10 +1,11 @@
-"""`simplexnet warp`"""
+"""simplexnet warp"""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from simplexnet.cli.networks import Outside, Tolerance
 from simplexnet.cli.output import Json, Lossy, Output, report
 
 
@@ -12,13 +13,8 @@ def command(
     map_file: Annotated[Path, typer.Argument(metavar="MAP", help="A saved map (.npz).")],
     mesh: Annotated[Path, typer.Argument(help="A mesh, or points as .npy or a text table.")],
     output: Output,
-    outside: Annotated[
-        str | None,
-        typer.Option(help="For points outside the map: raise, nearest, extend or nan. By default, the map's own rule."),
-    ] = None,
-    tolerance: Annotated[
-        float | None, typer.Option(help="How far from the map a point still counts as inside.")
-    ] = None,
+    outside: Outside = None,
+    tolerance: Tolerance = None,
     lossy: Lossy = False,
     as_json: Json = False,
 ) -> None:

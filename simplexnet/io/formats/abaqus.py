@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simplexnet._base.arrays import in_space
+from simplexnet._base.arrays import in_space, unit
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.raw import Edited, Numbering, RawMesh, in_sequence, join, merged, raw_mesh, sized
 from simplexnet.io.scan import Edit, Lines, Text, contents, syntax_of, truncated, write_rows
-from simplexnet.maps.normals import unit
 from simplexnet.topology.source import Block
 
 if TYPE_CHECKING:

@@ -7,12 +7,13 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import COLOR, as_fractions, color_of, normals_of
 from simplexnet.io.formats.gltf_document import Document, Json
 from simplexnet.io.raw import Edited, RawMesh, chain, in_sequence, join, merged, raw_mesh, sized
-from simplexnet.maps.normals import completed, turned_normals, unit
+from simplexnet.maps.normals import completed, turned_normals
 from simplexnet.topology.source import Block
 
 if TYPE_CHECKING:

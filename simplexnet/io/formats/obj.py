@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from simplexnet._base.arrays import in_space
+from simplexnet._base.arrays import in_space, ranges
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import COLOR, as_fractions, color_of, normals_of
 from simplexnet.io.raw import Edited, RawMesh, after, chains, ragged, raw_mesh
-from simplexnet.io.scan import Edit, Lines, contents, ranges, syntax_of, vector_words, write_rows
+from simplexnet.io.scan import Edit, Lines, contents, syntax_of, vector_words, write_rows
 from simplexnet.maps.normals import turned_normals
 
 if TYPE_CHECKING:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.cursor import Column, Cursor, Property
 from simplexnet.io.fields import narrowed
-from simplexnet.io.scan import contents, every_byte, ranges, truncated
+from simplexnet.io.scan import contents, every_byte, truncated
 
 _NAMES = {"i1": "char", "u1": "uchar", "i2": "short", "u2": "ushort", "i4": "int", "u4": "uint"}
 _NAMES |= {"f4": "float", "f8": "double"}

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import narrowed
 from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh
 from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
-from simplexnet.maps.normals import unit
 from simplexnet.topology.source import Block
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
