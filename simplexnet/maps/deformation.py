@@ -26,13 +26,7 @@ def deformation(rest: Complex, deformed: Complex, outside: str = "raise", *, tol
     for name, pose in (("rest", rest), ("deformed", deformed)):
         if not isinstance(pose, Complex):
             raise InputError(f"{name} must be a Complex, not {type(pose).__name__}; PLMap takes an array of values")
-    if (
-        _is_welded(rest) != _is_welded(deformed)
-        and rest.n_vertices == deformed.n_vertices
-        and _same_cells(rest, deformed)
-    ):
-        domain, values = rest, deformed.points
-    elif _is_welded(rest) or _is_welded(deformed):
+    if _numbered_apart(rest, deformed):
         domain, values = _welded_pair(rest, deformed)
     else:
         _check_correspondence(rest, deformed)
@@ -78,8 +72,12 @@ def list_fields(K: Complex) -> str:
     return f"the point fields (and their components) are: {', '.join(fields)}" if fields else "it has no point fields"
 
 
-def _is_welded(K: Complex) -> bool:
-    return K.source is not None and K.source.weld is not None
+def _numbered_apart(rest: Complex, deformed: Complex) -> bool:
+    """Whether a weld has given a pose vertex numbers that the other may not share."""
+    welded = [K.source is not None and K.source.weld is not None for K in (rest, deformed)]
+    if not any(welded) or deformed.dim == 0:
+        return False
+    return all(welded) or rest.n_vertices != deformed.n_vertices or not _same_cells(rest, deformed)
 
 
 def _distinct(rows: Ints) -> Ints:

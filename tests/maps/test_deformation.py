@@ -71,3 +71,12 @@ def test_fields():
         field_map(K, "v")
     with pytest.raises(sn.InputError, match="cannot displace"):
         field_map(K, "t", displacement=True)
+
+
+def test_a_point_cloud_stands_for_the_second_pose_of_a_welded_mesh(tmp_path):
+    sn.save(sn.sphere(1), tmp_path / "rest.stl")
+    rest = sn.load(tmp_path / "rest.stl")
+    cloud = sn.Complex(np.arange(rest.n_vertices)[:, None], 2 * rest.points)
+    np.testing.assert_allclose(sn.deformation(rest, cloud)(rest.points), 2 * rest.points, atol=1e-15)
+    with pytest.raises(sn.InputError, match="26 vertices and the deformed pose 1"):
+        sn.deformation(rest, sn.Complex([[0]], [[0, 0, 0]]))
