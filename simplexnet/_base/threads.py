@@ -2,8 +2,9 @@
 
 import functools
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 from numba.core import config
@@ -46,3 +47,17 @@ def run_blocks(work: Callable[[int, int], Result], count: int, block: int) -> li
             if not other.cancel():
                 other.result()
     return [results[start] for start in starts]
+
+
+def interruptible(work: Callable[[], Result]) -> Result:
+    """`work()`, for a long call into a library that releases the GIL. Ctrl-C ends the wait, though not the call."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()  # A pool's thread would hold up the interpreter's exit.
+    return outcome.result()

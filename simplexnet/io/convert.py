@@ -15,6 +15,7 @@ from simplexnet.io.fields import COLOR, color_of
 from simplexnet.io.raw import in_sequence, raw_mesh
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.hasse import hasse_diagram
+from simplexnet.topology.homology import simplex_tree
 from simplexnet.topology.source import Block
 from simplexnet.topology.subcomplexes import maximal_simplices, part
 
@@ -86,15 +87,11 @@ def from_gudhi(tree: gudhi.SimplexTree, points: ArrayLike | None = None) -> Filt
 
 def to_gudhi(K: Complex) -> gudhi.SimplexTree:
     """A SimplexTree with every simplex of `K`, at the values that `from_gudhi` kept, or else at zero."""
-    import gudhi
-
-    tree = gudhi.SimplexTree()
-    if isinstance(K, FilteredComplex):
-        for dim, values in enumerate(K.filtration):
-            tree.insert_batch(K.simplices(dim).T, values.copy())
-    else:
-        for block in filter(len, K.blocks):
-            tree.insert_batch(block.T, np.zeros(len(block)))
+    if not isinstance(K, FilteredComplex):
+        return simplex_tree(K.blocks)
+    tree = simplex_tree([])
+    for dim, values in enumerate(K.filtration):
+        tree.insert_batch(K.simplices(dim).T, values.copy())
     return tree
 
 

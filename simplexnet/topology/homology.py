@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Floats, Ints, finite_rows, frozen, whole
 from simplexnet._base.errors import InputError
+from simplexnet._base.threads import interruptible
 from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
@@ -63,9 +64,7 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     vertices = enumerate_faces(rest, 0)
     count = len(vertices.simplices)
     if stuck:
-        tree = _simplex_tree(vertices.of_blocks)
-        tree.compute_persistence(field, persistence_dim_max=True)
-        ranks = tree.betti_numbers()
+        ranks = interruptible(lambda: _reduced(simplex_tree(vertices.of_blocks), field).betti_numbers())
     else:
         pieces = int((roots(count, vertices.of_blocks) == np.arange(count)).sum())
         ranks = [pieces, len(simplices) - count + pieces][: K.dim + 1]
@@ -142,17 +141,21 @@ def persistence(K: Complex, values: ArrayLike | str, field: int = 2) -> list[Flo
     heights = finite_rows(values, "values")
     if heights.shape != (K.n_vertices, 1):
         raise InputError(f"values must be one number a vertex ({K.n_vertices}), not shape {heights.shape}")
-    tree = _simplex_tree(K.blocks, heights.min(initial=0))
-    used = K.simplices(0)
-    for vertex, height in zip(used.tolist(), heights[used[:, 0], 0].tolist(), strict=True):
-        tree.assign_filtration(vertex, height)
-    tree.make_filtration_non_decreasing()
-    tree.compute_persistence(field, persistence_dim_max=True)
-    diagrams = [tree.persistence_intervals_in_dimension(dim).reshape(-1, 2) for dim in range(K.dim + 1)]
+    diagrams = interruptible(lambda: _sublevel_diagrams(K, heights[:, 0], field))
     return [pairs[np.lexsort((pairs[:, 0], pairs[:, 0] - pairs[:, 1]))] for pairs in diagrams]
 
 
-def _simplex_tree(blocks: Sequence[Ints], start: float = 0.0) -> Any:
+def _sublevel_diagrams(K: Complex, heights: Floats, field: int) -> list[Floats]:
+    tree, used = simplex_tree(K.blocks, heights.min(initial=0)), K.simplices(0)
+    for vertex, height in zip(used.tolist(), heights[used[:, 0]].tolist(), strict=True):
+        tree.assign_filtration(vertex, height)
+    tree.make_filtration_non_decreasing()
+    intervals = _reduced(tree, field).persistence_intervals_in_dimension
+    return [intervals(dim).reshape(-1, 2) for dim in range(K.dim + 1)]
+
+
+def simplex_tree(blocks: Sequence[Ints], start: float = 0.0) -> Any:
+    """gudhi's tree of these simplices and their faces, all at the filtration value `start`."""
     import gudhi
 
     tree = gudhi.SimplexTree()
@@ -161,6 +164,12 @@ def _simplex_tree(blocks: Sequence[Ints], start: float = 0.0) -> Any:
     return tree
 
 
+def _reduced(tree: Any, field: int) -> Any:
+    tree.compute_persistence(field, persistence_dim_max=True)
+    return tree
+
+
 def check_field(field: int) -> None:
+    """Refuse anything but a prime that gudhi can count modulo."""
     if whole(field, "field", 2) > LARGEST_FIELD or any(field % p == 0 for p in range(2, math.isqrt(field) + 1)):
         raise InputError(f"field must be a prime up to {LARGEST_FIELD}, not {field}")

@@ -93,7 +93,7 @@ def test_porous_solids_agree_with_gudhi(share):
 
 
 def test_manifolds_shrink_to_a_graph(monkeypatch):
-    monkeypatch.delattr(homology, "_simplex_tree")
+    monkeypatch.delattr(homology, "simplex_tree")
     assert sn.betti_numbers(sn.ball(6)) == [1, 0, 0, 0]
     assert sn.betti_numbers(sn.torus()) == [1, 2, 1]
     cheese = np.ones((10, 10, 10), bool)
