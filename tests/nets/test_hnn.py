@@ -6,8 +6,8 @@ import pytest
 import torch
 
 import simplexnet as sn
+from simplexnet.nets.architectures import ARCHITECTURES
 from simplexnet.nets.exported import onnx_function
-from simplexnet.nets.hnn import ARCHITECTURES
 
 
 def random_tmfg(n, seed=0):
