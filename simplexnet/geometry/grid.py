@@ -16,15 +16,12 @@ from simplexnet._base.threads import run_blocks
 from simplexnet.geometry import grid_kernels as kernels
 from simplexnet.geometry.charts import Charts
 from simplexnet.geometry.grid_layout import Boxes, Level, directions, lay_out
+from simplexnet.geometry.grid_plan import Plan, plan
 from simplexnet.topology.complex import Complex
 
 MAX_CELLS = 1 << kernels.CELL_BITS
 MAX_DEPTH = 7
-# The budget of int32 words a cell, which keeps the whole index of a planar or spatial mesh under 400 bytes a cell.
-PLANAR_WORDS, SPATIAL_WORDS = 72, 50
-RESERVE = 1 << 24  # more words, for the very long lists that slivers make
-# Beyond this many cells the grids get coarser unless `thorough`, or building them would outweigh millions of queries.
-LARGE = 300_000
+RESERVE = 1 << 24  # int32 words beyond the plan's, for the very long lists that slivers make
 BLOCK = 1 << 13
 
 
@@ -47,7 +44,7 @@ class _Lists(NamedTuple):
 
 def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
     """Index the usable cells of `K`, a level at a time, until no bin is crowded or the budget is spent."""
-    builder = _Builder(K, charts, pad, 1.0 if thorough else max(1.0, len(K.cells) / LARGE))
+    builder = _Builder(K, charts, pad, plan(K, thorough))
     members = np.flatnonzero(charts.usable).astype(np.int32)
     sentinel = members[:1]  # An empty bin reads the entry after it, which is harmless if there is one.
     regions, waiting = None, _Lists(np.array([len(members)]), members)
@@ -66,14 +63,10 @@ def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
 
 
 class _Builder:
-    def __init__(self, K: Complex, charts: Charts, pad: float, thrift: float) -> None:
-        self.K, self.charts, self.pad, self.thrift = K, charts, pad, thrift
+    def __init__(self, K: Complex, charts: Charts, pad: float, aims: Plan) -> None:
+        self.K, self.charts, self.pad, self.aims = K, charts, pad, aims
         self.sizes = charts.corners, charts.space
-        words = PLANAR_WORDS if K.ambient_dim <= 2 else SPATIAL_WORDS * 2 ** max(K.dim - 3, 0)
-        self.budget = min(words * len(K.cells) + RESERVE, 2**31 - 2)
-        self.entries_each = 10.0 if K.dim <= 2 else 24.0 * 2 ** (K.dim - 3)  # for a typical cell, in the root
-        # Below this, the cells round one vertex fill a list, and no finer grid can part them.
-        self.long_list = 2 * math.factorial(K.dim + 1) + 4
+        self.budget = min(aims.words + RESERVE, 2**31 - 2)
         # How much of each cell one of its entries stands for. Queries are taken to fall in all cells alike.
         self.shares = np.ones(len(K.cells), np.float32)
 
@@ -87,9 +80,9 @@ class _Builder:
         axes, rates, slivers = directions(self.charts, samples, inherited)
         boxes = self._enclose(regions, axes, owners, members)
         if regions is None:
-            bins, allowed = self._root_density() * counts, np.array([self.entries_each])
+            bins, allowed = self.aims.root_bins * counts, np.array([self.aims.entries])
         else:
-            bins, allowed = max(2 / self.thrift, 0.4) * counts, self.entries_each / np.where(slivers, 4, 2)
+            bins, allowed = self.aims.nested_bins * counts, self.aims.entries / np.where(slivers, 4, 2)
             self.budget += len(members)
         for _ in range(4):
             excess = self._typical_entries(lay_out(boxes, rates, bins), samples) / allowed
@@ -99,14 +92,6 @@ class _Builder:
         while (lists := self._list(level := lay_out(boxes, rates, bins), owners, members)) is None:
             bins /= 4
         return level, lists
-
-    def _root_density(self) -> float:
-        """The bins to aim at for each cell. Most of a surface's are empty."""
-        if self.K.dim < self.K.ambient_dim:
-            return max(24 / self.thrift, 6.0)
-        if self.K.dim <= 2:
-            return 4.0 if len(self.K.cells) < 1 << 17 else 1.5
-        return max(1.5 / self.thrift, 0.6)
 
     def _enclose(self, regions: Boxes | None, axes: Floats, owners: Array, members: Array) -> Boxes:
         """The least box along `axes` that holds what each region has of its members."""
@@ -167,13 +152,13 @@ class _Builder:
 
     def crowded(self, lists: _Lists) -> Array:
         """The bins that get a grid of their own: long lists that queries often meet, as the budget allows."""
-        bins = np.flatnonzero(lists.lengths > self.long_list)
+        bins = np.flatnonzero(lists.lengths > self.aims.long_list)
         if not len(bins):
             return bins
         lengths = lists.lengths[bins]
         traffic = np.add.reduceat(self.shares[lists.entries[_slots(lists, bins)]], np.cumsum(lengths) - lengths)
-        busiest = np.argsort(-traffic, kind="stable")[: (traffic > min(self.thrift**3, 40)).sum()]
-        cost, very_long = lengths[busiest] * self.entries_each / 2 + 64, lengths[busiest] > 4 * self.long_list
+        busiest = np.argsort(-traffic, kind="stable")[: (traffic > self.aims.traffic).sum()]
+        cost, very_long = lengths[busiest] * self.aims.entries / 2 + 64, lengths[busiest] > 4 * self.aims.long_list
         modest = np.cumsum(cost * ~very_long) <= self.budget - RESERVE
         affordable = (very_long | modest) & (np.cumsum(cost) <= self.budget)
         return np.sort(bins[busiest[affordable]])
