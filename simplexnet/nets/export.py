@@ -5,6 +5,7 @@ import json
 import warnings
 import zipfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -49,12 +50,14 @@ def export(network: Any, path: PathLike, example: Tensor | Inputs | None = None)
     first, *others = (tensor.detach().cpu() for tensor in ([given] if isinstance(given, Tensor) else given))
     inputs = (first if len(first) > 1 else torch.cat([first, first]), *others)  # A batch of 1 would be fixed.
     metadata = module.metadata() if hasattr(module, "metadata") else {}
-    write = {".onnx": _write_onnx, ".pt": _write_torchscript, ".pt2": _write_program}[suffix]
     with replacing(path) as draft, torch.no_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The exporters warn of their own deprecations; `_verify` is the check.
+        expected = module(*inputs)
+        writers: dict[str, Callable[..., Runner]]
+        writers = {".onnx": partial(_write_onnx, expected.shape), ".pt": _write_torchscript, ".pt2": _write_program}
         with plain_operators():
-            run = write(module, inputs, json.dumps(metadata), draft)
-        _verify(run, module, inputs, metadata.get("rounding_error", 0), path)
+            run = writers[suffix](module, inputs, json.dumps(metadata), draft)
+        _verify(run, expected, inputs, metadata.get("rounding_error", 0), path)
 
 
 def _module(network: Any) -> Any:
@@ -84,7 +87,9 @@ def _write_program(module: nn.Module, inputs: Inputs, metadata: str, path: Path)
 
 def _write_torchscript(module: nn.Module, inputs: Inputs, metadata: str, path: Path) -> Runner:
     whole = path.with_suffix(".traced")
-    torch.jit.save(torch.jit.trace(module, inputs, check_trace=False), whole, {METADATA: metadata})
+    traced = torch.jit.trace(module, inputs, check_trace=False)
+    _follow_input_device(traced.graph)
+    torch.jit.save(traced, whole, {METADATA: metadata})
     with zipfile.ZipFile(whole) as source, zipfile.ZipFile(path, "w") as target:
         for entry in source.infolist():
             if not entry.filename.endswith(".debug_pkl"):  # They hold paths of this machine.
@@ -93,7 +98,17 @@ def _write_torchscript(module: nn.Module, inputs: Inputs, metadata: str, path: P
     return torch.jit.load(path)
 
 
-def _write_onnx(module: nn.Module, inputs: Inputs, metadata: str, path: Path) -> Runner:
+def _follow_input_device(graph: Any) -> None:
+    """A trace makes each new tensor on the CPU. Make them where the input is, so that the file runs on a GPU."""
+    torch._C._jit_pass_inline(graph)
+    _, x, *_ = graph.inputs()
+    device = graph.prependNode(graph.create("prim::device", [x])).output().setType(torch._C.DeviceObjType.get())
+    for node in graph.findAllNodes("prim::Constant"):
+        if node.output().type() == device.type():
+            node.output().replaceAllUsesWith(device)
+
+
+def _write_onnx(shape: torch.Size, module: nn.Module, inputs: Inputs, metadata: str, path: Path) -> Runner:
     import onnx
 
     size = sum(tensor.nbytes for tensor in (*module.buffers(), *module.parameters()))
@@ -105,9 +120,7 @@ def _write_onnx(module: nn.Module, inputs: Inputs, metadata: str, path: Path) ->
     options: Any = {"dynamo": False, "opset_version": OPSET, "dynamic_axes": {"x": {0: "batch"}, "y": {0: "batch"}}}
     torch.onnx.export(module, inputs, str(path), input_names=names, output_names=["y"], **options)
     model = onnx.load(path, format="protobuf")
-    for axis, length in zip(
-        model.graph.output[0].type.tensor_type.shape.dim[1:], module(*inputs).shape[1:], strict=False
-    ):
+    for axis, length in zip(model.graph.output[0].type.tensor_type.shape.dim[1:], shape[1:], strict=False):
         axis.dim_value = length
     for node in [node for node in model.graph.node if node.op_type == "Constant"]:  # Verifiers want initializers.
         model.graph.initializer.append(node.attribute[0].t)
@@ -119,9 +132,8 @@ def _write_onnx(module: nn.Module, inputs: Inputs, metadata: str, path: Path) ->
     return lambda *tensors: torch.from_numpy(run(*(tensor.numpy() for tensor in tensors)))
 
 
-def _verify(run: Runner, module: nn.Module, inputs: Inputs, rounding: float, path: PathLike) -> None:
+def _verify(run: Runner, expected: Tensor, inputs: Inputs, rounding: float, path: PathLike) -> None:
     """Compare the file with the network on the example, and on batches of 0, 1 and 3."""
-    expected = module(*inputs)
     finite = expected[expected.isfinite().reshape(len(expected), -1).all(dim=1)].double()
     allowed = 0.0
     if expected.is_floating_point() and len(finite):

@@ -43,7 +43,7 @@ class MapNetwork(nn.Module):
     def __init__(self, f: PLMap | Chain, dtype: torch.dtype) -> None:
         super().__init__()
         self.map: Any = f
-        self.links = f.maps if isinstance(f, Chain) else (f,)
+        self.links = Chain([f]).maps
         self.in_features: int = f.domain.ambient_dim
         self.out_features: int = self.links[-1].values.shape[1]
         self._float32_problem = next(filter(None, map(float32.problem, self.links)), None)
@@ -82,6 +82,9 @@ class MapNetwork(nn.Module):
             raise InputError(f"a network takes a tensor, not {type(x).__name__}")
         if x.dim() == 0 or (not tracing() and x.shape[-1] != self.in_features):
             raise InputError(f"points must have shape (..., {self.in_features}), not {tuple(x.shape)}")
+        if not x.is_meta and torch.is_autocast_enabled(x.device.type):  # Half precision would lose the cell.
+            with torch.autocast(x.device.type, enabled=False):
+                return self.forward(x, *more)
         rows = x if x.dim() == 2 else x.reshape(-1, self.in_features)
         y = self.rows(rows if x.dtype == self.dtype else rows.to(self.dtype), *more)
         y = y.to(x.dtype) if x.is_floating_point() and x.dtype != y.dtype else y
@@ -97,7 +100,7 @@ class MapNetwork(nn.Module):
     def metadata(self) -> dict[str, Any]:
         """What an exported file says about itself."""
         layers = self.layers()
-        facts = {"form": self.form, "dtype": str(self.dtype).removeprefix("torch.")} | self.map.describe()
+        facts = {"form": self.form, "dtype": str(self.dtype).removeprefix("torch.")} | self.to_map().describe()
         facts |= {"outside": "nan", "tolerance": self.tolerance}
         if self.dtype == torch.float32:
             facts |= {"rounding_error": self.rounding_error(), "rounding_error_kind": "sampled"}
@@ -113,10 +116,11 @@ class MapNetwork(nn.Module):
 
         It is twice the largest found at 2,000 points, half of them in the map's steepest cells.
         """
-        f = self.links[0]
+        whole = self.to_map()
+        f = Chain([whole]).maps[0]
         steepest = np.argsort(-np.square(f.gradients).sum(axis=(1, 2)))[: min(50, f.locator.usable.sum())]
         x = np.vstack([self.sample_points(1000), self.sample_points(1000, steepest)])
-        exact = self.map.replace(outside="nearest")(x)
+        exact = whole.replace(outside="nearest")(x)
         with torch.no_grad(), plain_operators():
             batches = torch.from_numpy(x).to(self._like).split(len(self.example_inputs()[0]))
             rounded = torch.cat([self.rows(batch) for batch in batches]).cpu().numpy()
@@ -160,8 +164,7 @@ class ChainNetwork(MapNetwork):
         maps = {i: {name: fact for name, fact in facts.items() if name != "layers"} for i, facts in own.items()}
         first, last = own["1"], own[str(len(own))]
         ends = {name: end[name] for name, end in (("input_origin", first), ("output_origin", last)) if name in end}
-        facts = super().metadata() | {"outside": first["outside"], "maps": maps} | ends
-        return facts | dict(zip(("error", "error_kind"), self.to_map().error, strict=True))
+        return super().metadata() | {"outside": first["outside"], "maps": maps} | ends
 
     def to_map(self) -> Chain:
         """The chain with the networks' present vertex values."""

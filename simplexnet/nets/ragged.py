@@ -13,15 +13,18 @@ def indices(mask: Tensor) -> Tensor:
 
 def pick(table: Tensor, columns: Tensor) -> Tensor:
     """`table[..., columns]` for one or two axes, by the operator that runs fastest in every runtime."""
-    return table.gather(0, columns) if table.dim() == 1 else table.gather(1, columns.expand(table.shape[0], -1))
+    return table.gather(0, columns) if table.dim() == 1 else pick_all([table], columns)[0]
 
 
-def put(table: Tensor, columns: Tensor, new: Tensor) -> Tensor:
-    """A copy of `table` with `[..., columns] = new`. For a few columns this is far quicker than `where`."""
-    if table.dim() == 1:
-        return table.scatter(0, columns, new)
-    places = columns.expand(table.shape[0], -1)
-    return table.scatter(1, places, new.expand_as(places))
+def pick_all(tables: list[Tensor], columns: Tensor) -> list[Tensor]:
+    """`pick` from several matrices with as many rows."""
+    places = columns.expand(tables[0].shape[0], -1)
+    return [table.gather(1, places) for table in tables]
+
+
+def put(flat: Tensor, rows: Tensor, new: Tensor) -> Tensor:
+    """A copy of `flat` with `[rows] = new`. In onnxruntime this is far quicker than `where`."""
+    return flat.scatter(0, rows, new)
 
 
 def expand(counts: Tensor) -> tuple[Tensor, Tensor]:

@@ -1,5 +1,6 @@
 """The routed form: of all the neurons of the paper's first layer, only those near the point are evaluated."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,14 @@ from torch.autograd import forward_ad
 
 from simplexnet._base.checks import positive
 from simplexnet._base.errors import InputError
-from simplexnet.geometry.grid import LARGE
+from simplexnet.geometry.grid_plan import LARGE
 from simplexnet.geometry.locator import Locator
 from simplexnet.maps.frames import FrameRule
 from simplexnet.maps.plmap import PLMap
+from simplexnet.nets.columns import total
 from simplexnet.nets.native import Interpolate, Locate, as_float64
 from simplexnet.nets.network import Layer, MapNetwork, add_constant
-from simplexnet.nets.ragged import pick, put
+from simplexnet.nets.ragged import pick
 from simplexnet.nets.router import Router
 from simplexnet.nets.tracing import tracing
 
@@ -57,15 +59,16 @@ class RoutedNetwork(MapNetwork):
         if len(f.domain.cells) > LARGE:
             self.indexed = f.replace()
             self.indexed.locator = Locator(f.domain, f.locator.given_tolerance, thorough=True)
+            self.indexed.locator.charts = f.locator.charts
         self.router = Router(self.indexed.locator, self.reach, dtype)
         values = torch.tensor(f.values, dtype=dtype)
         if trainable:
             self.values = nn.Parameter(values)
         else:
             self.register_buffer("values", values)
-        if self.extends:
-            add_constant(self, "frames", f.frames, dtype)
         self.moving_frames = _MovingFrames(f, dtype) if self.extends and (trainable or values_input) else None
+        if self.extends and self.moving_frames is None:
+            add_constant(self, "frames", f.frames, dtype)
 
     def rows(self, x: Tensor, values: Tensor | None = None) -> Tensor:
         """(N, D) -> (N, m), with the network's own vertex values unless others are given."""
@@ -77,8 +80,10 @@ class RoutedNetwork(MapNetwork):
             raise InputError('with outside="extend", other vertex values need compile(f, values_input=True)')
         values = values if values.dtype == x.dtype else values.to(x.dtype)
         if tracing() or not x.is_cpu:
-            inside, cell, weights, lost = self.router(x)
-            return put(self._mix(inside.T, values, cell, weights), lost, x.new_full((1, 1), torch.nan)).T.contiguous()
+            columns = x.T.contiguous()
+            (cell, *weights), lost = self.router(columns)
+            y = self._mix(_filled(columns, lost, 0) if self.extends else columns, values, cell, weights)
+            return _filled(y, lost, torch.nan).T.contiguous()
         f, reach = self.indexed, max(self.reach, self.tolerance)
         transformed = torch._C._are_functorch_transforms_active() or _has_tangent(x) or _has_tangent(values)
         learns = torch.is_grad_enabled() and values.requires_grad
@@ -87,47 +92,44 @@ class RoutedNetwork(MapNetwork):
             cell, weights, slopes = Locate.apply(x.detach(), f, reach)
             x = torch.where(found := cell[:, None] >= 0, x, 0)
             weights = weights + (slopes * (x - x.detach())[:, None]).sum(dim=2)
-            return torch.where(found, self._mix(x, values, cell.clamp(min=0), weights.unbind(1)).T, torch.nan)
+            return torch.where(found, self._mix(x.T, values, cell.clamp(min=0), weights.unbind(1)[1:]).T, torch.nan)
         if learns:
             return Interpolate.apply(values, f, f.locator.closest(x.detach().numpy(), reach))
         out = np.empty((len(x), values.shape[1]))
         f.fill(x.detach().numpy(), out, reach, as_float64(values))
         return torch.from_numpy(out).to(x.dtype)
 
-    def _mix(self, x: Tensor, values: Tensor, cell: Tensor, weights: Any) -> Tensor:
-        """(m, N) the values at the corners of each cell, mixed by its weights."""
-        vertices = pick(self.router.cells, cell).long().unbind()
+    def _mix(self, x: Tensor, values: Tensor, cell: Tensor, weights: Sequence[Tensor]) -> Tensor:
+        """(m, N) the values at the corners of each cell, mixed by its `weights` after the first. `x` is (D, N)."""
+        vertices = [corner.long() for corner in self.router.cells(cell)]
 
         def change(table: Tensor) -> tuple[Tensor, Tensor]:
             """A vertex table's row at corner 0, and how far the interpolated row is from that; (columns, N)."""
-            width = table.shape[1]
-            columns = torch.arange(width, device=x.device)[:, None]
-            flat = (pick(table.flatten(), (corner * width + columns).flatten()) for corner in vertices)
-            start, *others = (rows.reshape(width, -1) for rows in flat)
-            first, *rest = [weight * (other - start) for weight, other in zip(weights[1:], others, strict=True)] or [0]
-            return start, sum(rest, first)
+            start, *others = (pick(table.T, corner) for corner in vertices)
+            terms = [weight * (other - start) for weight, other in zip(weights, others, strict=True)]
+            return start, total(terms or [torch.zeros_like(start)])
 
         y = torch.add(*change(values))
         if self.extends:
             start, along = change(self.router.points)
             frames = self.frames.flatten(1) if self.moving_frames is None else self.moving_frames(values)
             frame = torch.add(*change(frames)).reshape(self.out_features, self.in_features, -1)
-            y = y + (frame * (x.T - start - along)).sum(dim=1)
+            y = y + (frame * (x - start - along)).sum(dim=1)
         return y
 
     def layers(self) -> list[Layer]:
         K, router = self.map.domain, self.router
         charts = self.map.locator.charts.rows.size
         routing = sum(buffer.numel() for buffer in router.buffers()) - charts
-        mixing = self.values.numel() + (self.frames.numel() if self.extends else 0)
+        mixing = self.values.numel() * (1 + self.in_features * self.extends)
         return [
-            Layer("routing", len(router.starts) - 1, routing),
+            Layer("routing", len(router.binning.starts) - 1, routing),
             Layer("barycentric", len(K.cells) * (K.dim + 1), charts),
             Layer("output", self.out_features, mixing),
         ]
 
     def to_map(self) -> PLMap:
-        """The map with the network's present vertex values."""
+        """The map with the network's present vertex values. Training voids the error bound and the formula."""
         f = self.map
         if torch.equal(self.values.cpu(), torch.tensor(f.values, dtype=self.dtype)):
             return f
@@ -136,8 +138,7 @@ class RoutedNetwork(MapNetwork):
         return PLMap(f.domain, values, f.outside, tolerance=f.locator.given_tolerance, notes=origins)
 
     def metadata(self) -> dict[str, Any]:
-        if (f := self.to_map()) is not self.map:  # Training voids the error bound and formula of the map it began as.
-            return RoutedNetwork(f, self.dtype, values_input=self.values_input, reach=self.reach).metadata()
+        f = self.map
         beyond = {"outside": f.outside, "reach": self.reach} if self.router.wide else {}
         return super().metadata() | beyond | ({"values_shape": list(f.values.shape)} if self.values_input else {})
 
@@ -159,6 +160,11 @@ class _MovingFrames(nn.Module):
         parts = (torch.cat(rule.rows(values), dim=1)[:, None] * rule.shares[..., None]).flatten(0, 1)
         corners = rule.cells.flatten()[:, None].expand_as(parts)
         return parts.new_zeros(values.shape[0], parts.shape[1]).scatter_add(0, corners, parts)
+
+
+def _filled(matrix: Tensor, columns: Tensor, value: float) -> Tensor:
+    places = columns.expand(matrix.shape[0], -1)
+    return matrix.scatter(1, places, matrix.new_full((1, 1), value).expand_as(places))
 
 
 def _has_tangent(tensor: Tensor) -> bool:

@@ -1,19 +1,23 @@
 """The Locator's search as a graph of tensor operators with no loop, which every format and device can run.
 
 It reads the Locator's own grids and tree. Each stage works only on the points that the stages before it
-left unresolved. Points are columns, (D, N), and so are cells, so that every operator runs along the batch.
+left unresolved. Points are columns, (D, N); see `columns`.
 """
 
+import functools
+import operator
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from simplexnet.geometry.grid_layout import node_parts
 from simplexnet.geometry.locator import Locator
 from simplexnet.geometry.search_kernels import SLACK
 from simplexnet.nets import float32
+from simplexnet.nets.binning import Binning
+from simplexnet.nets.columns import Columns, Frames, total
 from simplexnet.nets.descent import Descent
 from simplexnet.nets.network import add_constant
 from simplexnet.nets.projection import Projection
@@ -21,6 +25,8 @@ from simplexnet.nets.ragged import expand, indices, lowest, pick, put, winners
 
 # How many candidates each stage tests, up to two dimensions and beyond. The rest of a list goes all at once.
 STAGES = (1, 1, 1, 2, 3), (1, 1, 1, 1, 2, 2, 3, 4, 6, 10)
+
+Place = list[Tensor]  # each point's cell, then its d weights after the first
 
 
 class _Limits(NamedTuple):
@@ -35,59 +41,53 @@ class _Limits(NamedTuple):
 class _Test(NamedTuple):
     """Points against one cell each."""
 
+    cell: Tensor
     weights: list[Tensor]  # d + 1 of (N,)
-    least: Tensor
     off_plane: Tensor | None  # squared; None for cells that fill their space
+
+    @property
+    def place(self) -> Place:
+        return [self.cell, *self.weights[1:]]
+
+    def beside(self, limits: _Limits) -> Tensor:
+        """Whether a point does not project into its cell, as one that is not finite never does."""
+        return ~functools.reduce(operator.and_, (weight >= limits.least_weight for weight in self.weights))
+
+    def misses(self, limits: _Limits) -> Tensor:
+        beside = self.beside(limits)
+        return beside if self.off_plane is None else beside | ~(self.off_plane <= limits.rounding)
 
 
 class Router(nn.Module):
-    """Sends points (N, D) to finite columns (D, N), cells (N,) and d + 1 weights (N,), and lists those out of reach."""
+    """Sends points (D, N) to their `Place`, and lists those out of reach, which get some finite one."""
 
-    origins: Tensor
-    directions: Tensor
-    last_bins: Tensor
-    strides: Tensor
-    first_bins: Tensor
-    starts: Tensor
-    entries: Tensor
-    corners: Tensor
-    axes: Tensor
-    couplings: Tensor
     heights: Tensor
     points: Tensor
-    cells: Tensor
     surroundings: Tensor
     steps: Tensor
     limits: Tensor
 
     def __init__(self, locator: Locator, reach: float, dtype: torch.dtype) -> None:
         super().__init__()
-        K, grid = locator.complex, locator.grid
-        self.dim, self.ambient, self.grid_depth = K.dim, K.ambient_dim, grid.depth
+        K, ambient = locator.complex, locator.complex.ambient_dim
+        self.dim, self.embedded = K.dim, K.dim < ambient
         self.stages, self.wide = STAGES[K.dim > 2], reach > locator.tolerance
         self.first_cell = int(locator.usable.argmax())
-        self.nowhere = len(grid.entries)  # a slot whose entry is -1
-        origins, directions, last, strides, firsts = node_parts(grid.nodes, self.ambient)
-        charts = np.nan_to_num(locator.charts.rows.T, posinf=0, neginf=0) * locator.usable
-        corners, axes, couplings, (heights,) = np.split(charts, [self.ambient, self.ambient * (self.ambient + 1), -1])
-        pad, coarse = min(grid.pad, locator.tolerance), float32.rounding(locator)
+        charts = np.nan_to_num(locator.charts.rows, posinf=0, neginf=0) * locator.usable[:, None]
+        corners, axes, couplings, heights = np.split(charts, [ambient, ambient * (ambient + 1), -1], axis=1)
+        self.binning = Binning(locator.grid, ambient, sum(self.stages), dtype)
+        self.frames = Frames(corners, axes.reshape(-1, ambient, ambient), dtype)
+        self.couplings = Columns(couplings.T, dtype)
+        self.cells = Columns(K.cells.T.astype(np.int32), dtype)
+        self.descent = Descent(locator, self.wide, dtype)
+        self.projection = Projection(self.dim, dtype)
+        pad, coarse = min(locator.grid.pad, locator.tolerance), float32.rounding(locator)
         lower, upper = locator.bounds
-        extent = (upper - lower + 2 * (reach + coarse)) * np.sqrt(self.ambient)
-        constants = {
-            "origins": origins.T,
-            "directions": directions.reshape(len(origins), -1).T,
-            "last_bins": last.T,
-            "strides": strides.T.astype(np.int64),
-            "first_bins": firsts.astype(np.int64),
-            "starts": grid.starts,
-            "entries": np.pad(grid.entries, (0, sum(self.stages) + 1), constant_values=-1),
-            "corners": corners,
-            "axes": axes,
-            "couplings": couplings,
-            "heights": heights,
+        extent = (upper - lower + 2 * (reach + coarse)) * np.sqrt(ambient)
+        constants: dict[str, ArrayLike] = {
+            "heights": heights[:, 0],
             "points": K.points,
-            "cells": K.cells.T.astype(np.int32),
-            "surroundings": np.array([(lower + upper) / 2, 1 / extent, K.points[K.cells[self.first_cell]].mean(0)]),
+            "surroundings": np.array([(lower + upper) / 2, 1 / extent]),
             "steps": np.arange(max(self.stages), dtype=np.int32)[:, None],
             "limits": [
                 (-SLACK, locator.rounding**2, pad**2, reach**2),
@@ -96,121 +96,97 @@ class Router(nn.Module):
         }
         for name, array in constants.items():
             add_constant(self, name, array, dtype)
-        self.descent = Descent(locator, self.wide, dtype)
-        self.projection = Projection(self.dim, dtype)
 
-    def forward(self, points: Tensor) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
-        limits = _Limits(*self.limits[0 if points.dtype == torch.float64 else 1].split(1))
-        # Far and non-finite points are swapped for one inside, so that no later operator meets a NaN.
-        centre, scale, inside = self.surroundings[..., None].unbind()
-        x = points.T.contiguous()
-        offsets = (x.detach() - centre) * scale
-        far = indices(~((offsets * offsets).sum(dim=0) < 1))
-        x = put(x, far, inside)
-        bins = self._bins(x.detach(), None, self.grid_depth)
-        slots = self._search(x.detach(), bins, pick(self.starts, bins).long(), self.stages, limits)
-        cell = pick(self.entries, slots).long()
-
-        missed = indices(cell < 0)
-        owner, closest, closest_weights = self._closest(pick(x, missed), limits)
-        rows = pick(missed, owner)
-        cell = put(cell, rows, closest)
-        lost = pick(missed, indices(pick(cell, missed) < 0))
-        cell = cell.clamp(min=self.first_cell)
-        pairs = zip(self._test(x, cell).weights, closest_weights.unbind(), strict=True)
-        return x, cell, [put(weight, rows, better) for weight, better in pairs], torch.cat([far, lost])
-
-    def _bins(self, x: Tensor, node: Tensor | None, depth: int) -> Tensor:
-        """The bin of each point in its node's grid, or in the grids below that."""
-        tables = self.origins, self.directions, self.last_bins, self.strides, self.first_bins
-        origin, directions, last, strides, first = (t[..., :1] if node is None else pick(t, node) for t in tables)
-        index = torch.minimum(self._along(directions, x - origin).clamp(min=0), last).long()
-        bins = sum((index * strides).unbind(), first)
-        if depth == 0:
-            return bins
-        entry = pick(self.entries, pick(self.starts, bins).long())
-        deeper = indices(entry < 0)
-        return put(bins, deeper, self._bins(pick(x, deeper), (-1 - pick(entry, deeper)).long(), depth - 1))
-
-    def _along(self, axes: Tensor, offsets: Tensor) -> Tensor:
-        """(D, N) the products of each point's D axes, (D * D, N), with its offset."""
-        return (axes.reshape(self.ambient, self.ambient, -1) * offsets).sum(dim=1)
+    def forward(self, x: Tensor) -> tuple[Place, Tensor]:
+        limits = _Limits(*self.limits[0 if x.dtype == torch.float64 else 1].split(1))
+        bins = self.binning(x.detach())
+        return self._search(x, bins, pick(self.binning.starts, bins).long(), self.stages, limits)
 
     def _test(self, x: Tensor, cell: Tensor) -> _Test:
         """What `chart_kernels.weigh` computes."""
-        along = list(self._along(pick(self.axes, cell), x - pick(self.corners, cell)).unbind())
-        weights, normals = along[: self.dim], along[self.dim :]
+        along, couplings = self.frames(x, cell).unbind(), self.couplings(cell)
+        weights, normals = list(along[: self.dim]), along[self.dim :]
         for j in reversed(range(self.dim)):
             for i in range(j):
-                weights[i] = weights[i] - pick(self.couplings[j * (j - 1) // 2 + i], cell) * weights[j]
-        weights.insert(0, 1 - sum(weights[1:], weights[0]) if weights else torch.ones_like(along[0]))
-        off_plane = sum((n * n for n in normals[1:]), normals[0] * normals[0]) if normals else None
-        least = weights[0]
-        for weight in weights[1:]:
-            least = torch.minimum(least, weight)
-        return _Test(weights, least, off_plane)
+                weights[i] = weights[i] - couplings[j * (j - 1) // 2 + i] * weights[j]
+        weights.insert(0, 1 - total(weights) if weights else torch.ones_like(along[0]))
+        return _Test(cell, weights, total(normal * normal for normal in normals) if normals else None)
 
-    def _misses(self, test: _Test, limits: _Limits) -> Tensor:
-        beside = test.least < limits.least_weight
-        return beside if test.off_plane is None else beside | (test.off_plane > limits.rounding)
-
-    def _gap(self, test: _Test, cell: Tensor) -> Tensor:
+    def _gap(self, test: _Test) -> Tensor:
         """What `chart_kernels.squared_gap` computes."""
-        beyond = test.least.clamp(max=0) * pick(self.heights, cell)
+        beyond = functools.reduce(torch.minimum, test.weights).clamp(max=0) * pick(self.heights, test.cell)
         return beyond * beyond if test.off_plane is None else beyond * beyond + test.off_plane
 
     def _candidates(self, slots: Tensor) -> Tensor:
         """Reading past the end of a short list gives some other cell to test, which does no harm."""
-        return pick(self.entries, slots).clamp(min=self.first_cell).long()
+        return pick(self.binning.entries, slots).clamp(min=self.first_cell).long()
 
-    def _search(self, x: Tensor, bins: Tensor, slots: Tensor, stages: tuple[int, ...], limits: _Limits) -> Tensor:
-        """The first slot, from `slots` on, whose cell contains each point."""
+    def _search(
+        self, x: Tensor, bins: Tensor, slots: Tensor, stages: tuple[int, ...], limits: _Limits
+    ) -> tuple[Place, Tensor]:
+        """`forward`, by the first slot from `slots` on whose cell contains each point."""
         if not stages:
-            return self._scan(x, bins, slots, limits)
+            return self._settle(x, bins, slots, limits)
         if (width := stages[0]) == 1:
-            found, misses = slots, self._misses(self._test(x, self._candidates(slots)), limits)
+            test = self._test(x, self._candidates(slots))
+            place, misses = test.place, test.misses(limits)
         else:
             steps = self.steps[:width]
             test = self._test(torch.cat([x] * width, dim=1), self._candidates((slots + steps).flatten()))
-            failed = self._misses(test, limits).reshape(width, -1)
-            step = (failed.int() * width + steps).amin(dim=0)
-            found, misses = slots + step, step >= width
+            step = (test.misses(limits).reshape(width, -1).int() * width + steps).amin(dim=0)
+            misses, chosen = step >= width, step.clamp(max=width - 1).long()[None]
+            place = [part.reshape(width, -1).gather(0, chosen).flatten() for part in test.place]
         left = indices(misses)
-        return put(
-            found, left, self._search(pick(x, left), pick(bins, left), pick(slots, left) + width, stages[1:], limits)
-        )
+        x, bins, slots = (pick(each, left) for each in (x, bins, slots))
+        later, lost = self._search(x, bins, slots + width, stages[1:], limits)
+        return _updated(place, left, later), pick(left, lost)
 
-    def _scan(self, x: Tensor, bins: Tensor, slots: Tensor, limits: _Limits) -> Tensor:
-        """`_search` through the rest of each list at once; on a surface, `search_kernels._settle` too."""
-        embedded = self.dim < self.ambient
-        start = pick(self.starts, bins).long() if embedded else slots
-        owner, place = expand((pick(self.starts, bins + 1) - start).clamp(min=0))
-        slots = pick(start, owner) + place
-        cell = self._candidates(slots)
-        test = self._test(pick(x, owner), cell)
-        contains = (~self._misses(test, limits)).to(x.dtype)
+    def _settle(self, x: Tensor, bins: Tensor, slots: Tensor, limits: _Limits) -> tuple[Place, Tensor]:
+        """`_search` through the rest of each list at once, and then through the tree."""
+        place = [torch.full_like(bins, -1), *[torch.zeros_like(x[0])] * self.dim]
+        place = _updated(place, *self._scan(x, bins, slots, limits))
+        # Far and non-finite points stay out of the tree, whose operators must meet no NaN.
+        points, (centre, scale) = x.T, self.surroundings.unbind()
+        offsets = (points.detach() - centre) * scale
+        missed = indices((place[0] < 0) & ((offsets * offsets).sum(dim=1) < 1))
+        owner, closest = self._closest(points.index_select(0, missed), limits)
+        cell, *weights = _updated(place, pick(missed, owner), closest)
+        return [cell.clamp(min=self.first_cell), *weights], indices(cell < 0)
+
+    def _scan(self, x: Tensor, bins: Tensor, slots: Tensor, limits: _Limits) -> tuple[Tensor, Place]:
+        """The points that the rest of their lists answers for, and where; on a surface, `search_kernels._settle`."""
+        starts = self.binning.starts
+        start = pick(starts, bins).long() if self.embedded else slots
+        owner, rank = expand((pick(starts, bins + 1) - start).clamp(min=0))
+        test = self._test(pick(x, owner), self._candidates(pick(start, owner) + rank))
+        contains = (~test.misses(limits)).to(x.dtype)
         # A cell that contains the point scores -1. Off a surface, the others score their lower bounds.
-        score = self._gap(test, cell) * (1 - contains) - contains if embedded else 1 - 2 * contains
+        score = self._gap(test).detach() * (1 - contains) - contains if self.embedded else 1 - 2 * contains
         hopeful = indices(score <= limits.pad)
         best = pick(hopeful, winners(pick(score, hopeful), pick(owner, hopeful), torch.zeros_like(x[0]) + limits.pad))
-        best = pick(best, indices(pick(test.least, best) >= limits.least_weight))
-        return put(torch.full_like(bins, self.nowhere), pick(owner, best), pick(slots, best))
+        best = pick(best, indices(~pick(test.beside(limits), best)))
+        return pick(owner, best), [pick(part, best) for part in test.place]
 
-    def _closest(self, x: Tensor, limits: _Limits) -> tuple[Tensor, Tensor, Tensor]:
-        """The points with a cell in reach, their closest cells, and the weights there, (d + 1, M)."""
-        reach = torch.zeros_like(x[0]).detach() + limits.reach
-        owner, cell = self.descent(x.detach().T, reach)
-        test, bound = self._test(pick(x.detach(), owner), cell), pick(reach, owner)
+    def _closest(self, points: Tensor, limits: _Limits) -> tuple[Tensor, Place]:
+        """Those of the (N, D) points that have a cell in reach, and their closest places."""
+        fixed = points.detach()
+        reach = torch.zeros_like(fixed[:, 0]) + limits.reach
+        owner, cell = self.descent(fixed, reach)
+        test, bound = self._test(pick(fixed.T, owner), cell), pick(reach, owner)
         if self.wide:  # Clamped weights give a point of the cell, and so a bound that few cells pass.
             clamped = torch.stack(test.weights, dim=1).clamp(min=0)[..., None]
-            offset = (clamped * self._corners(x.detach(), owner, cell)).sum(dim=1) / clamped.sum(dim=1)
+            offset = (clamped * self._corners(fixed, owner, cell)).sum(dim=1) / clamped.sum(dim=1)
             bound = lowest((offset * offset).sum(dim=1), owner, reach)
-        kept = indices(self._gap(test, cell) <= 1.0625 * bound + 32 * limits.rounding)
+        kept = indices(self._gap(test) <= 1.0625 * bound + 32 * limits.rounding)
         owner, cell = pick(owner, kept), pick(cell, kept)
-        weights, gap = self.projection(self._corners(x, owner, cell))
+        weights, gap = self.projection(self._corners(points, owner, cell))
         best = winners(gap.detach(), owner, reach)
-        return pick(owner, best), pick(cell, best), weights.index_select(0, best).T
+        return pick(owner, best), [pick(part, best) for part in (cell, *weights.unbind(1)[1:])]
 
-    def _corners(self, x: Tensor, owner: Tensor, cell: Tensor) -> Tensor:
+    def _corners(self, points: Tensor, owner: Tensor, cell: Tensor) -> Tensor:
         """(P, d + 1, D) the corners of each cell, measured from its owner."""
-        return self.points[pick(self.cells, cell).T.long()] - pick(x, owner).T[:, None]
+        return self.points[torch.stack(self.cells(cell), dim=1).long()] - points.index_select(0, owner)[:, None]
+
+
+def _updated(place: Place, rows: Tensor, new: Place) -> Place:
+    return [put(part, rows, better) for part, better in zip(place, new, strict=True)]

@@ -45,6 +45,7 @@ def test_every_format_runs_alone_and_equals_the_map(tmp_path):
         facts = read_metadata(tmp_path / f"net.{suffix}")
         assert (facts["error"], facts["error_kind"], facts["formula"]) == (0.25, "proven", "sin(3e9*x)")
         assert str(Path(sn.__file__).parent).encode() not in (tmp_path / f"net.{suffix}").read_bytes()
+    assert "cpu" not in torch.jit.load(tmp_path / "net.pt").code  # It would not run on a GPU.
     model = onnx.load(tmp_path / "net.onnx")
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}

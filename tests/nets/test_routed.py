@@ -153,10 +153,31 @@ def test_a_chain_compiles(either_path):
 
 
 def test_a_large_mesh_gets_coarser_grids_but_its_network_does_not(monkeypatch, either_path):
-    for module in ("geometry.grid", "nets.routed"):
+    for module in ("geometry.grid_plan", "nets.routed"):
         monkeypatch.setattr(f"simplexnet.{module}.LARGE", 100)
     f = wavy(sn.torus())
     net = sn.compile(f)
     x = net.sample_points(500)
-    assert len(f.locator.grid.starts) < len(net.router.starts)
+    assert len(f.locator.grid.starts) < len(net.router.binning.starts)
     np.testing.assert_allclose(net(torch.tensor(x)), f(x), atol=1e-13)
+
+
+@pytest.mark.parametrize("form", ["routed", "two-layer", "relu"])
+def test_mixed_precision_around_a_network_does_not_reach_it(form, either_path):
+    K = sn.box([0, 0], [1, 1], 5)
+    f = wavy(K)
+    net = sn.compile(f, form, torch.float32)
+    x = np.vstack([net.sample_points(500), K.points])
+    with torch.autocast("cpu"):
+        y = net(torch.tensor(x, dtype=torch.float32))
+    np.testing.assert_allclose(y, f(x), atol=1e-4)
+
+
+def test_points_that_are_not_finite_leave_no_nan_in_any_gradient(either_path):
+    net = sn.compile(wavy(DOMAINS["surface"](), "extend"), trainable=True)
+    x = torch.tensor(net.sample_points(8) * 1.02)
+    x[:3, 1] = torch.tensor([np.nan, np.inf, -1e300], dtype=torch.float64)
+    x.requires_grad_()
+    net(x)[3:].sum().backward()
+    expected = torch.autograd.grad(net(x[3:]).sum(), (x, net.values))
+    torch.testing.assert_close((x.grad, net.values.grad), expected)
