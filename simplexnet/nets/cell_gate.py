@@ -102,17 +102,17 @@ class CellGate(nn.Module):
         cell = torch.cat([cell, cell.new_full((1,), self.spare_cell)])
         sources = torch.cat([self.centre[None], x]).index_select(0, owner)
         corners = self.points[self.cells.index_select(0, cell)] - sources[:, None]
-        weights, gap = self.projection(corners)
+        weights, gap = self.projection(corners.permute(2, 1, 0))
 
         # Within rounding all cells tie, so that every runtime takes the same one where cells overlap.
-        score = torch.maximum(gap.detach(), rounding * rounding)
+        score = torch.maximum(gap, rounding * rounding)
         ceiling = torch.cat([reach * reach, torch.zeros_like(x[:, 0]).detach() + reach * reach])
         best = score <= ceiling.scatter_reduce(0, owner, score, "amin").index_select(0, owner)
         pairs = torch.ones_like(owner).cumsum(0) - 1
         spare = pairs[-1:]
         nobody = torch.zeros_like(ceiling, dtype=torch.int64) + spare
         pair = nobody.scatter_reduce(0, owner, torch.where(best, pairs, spare), "amin")[1:]
-        cell, weights, corners, score = (t.index_select(0, pair) for t in (cell, weights, corners, score))
+        cell, weights, corners, score = (t.index_select(0, pair) for t in (cell, weights.T, corners, score))
 
         if not tracing():  # On a face the closest point moves only along it, but the coordinates move freely.
             slopes = (self.weight.index_select(1, cell) * (x - x.detach())).sum(dim=2).T

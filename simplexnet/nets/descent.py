@@ -1,5 +1,7 @@
 """The Locator's tree of boxes, walked a level at a time in tensor operators."""
 
+import itertools
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -7,8 +9,9 @@ from torch import Tensor, nn
 from simplexnet._base.checks import Floats
 from simplexnet.geometry.locator import Locator
 from simplexnet.geometry.tree_kernels import FAN
+from simplexnet.nets.columns import Columns, total
 from simplexnet.nets.network import add_constant
-from simplexnet.nets.ragged import pick
+from simplexnet.nets.ragged import indices, pick
 
 
 class Descent(nn.Module):
@@ -17,29 +20,29 @@ class Descent(nn.Module):
     With `tighten`, each point's bound falls to the nearest vertex seen, which pays when the reach is wide.
     """
 
-    boxes: Tensor
     branches: Tensor
 
     def __init__(self, locator: Locator, tighten: bool, dtype: torch.dtype) -> None:
         super().__init__()
         boxes, children, self.depth = locator.tree
-        self.ambient = locator.complex.ambient_dim
-        add_constant(self, "boxes", np.hstack([boxes, _anchors(locator)]) if tighten else boxes, dtype)
+        tables = np.hstack([boxes, _anchors(locator)]) if tighten else boxes
+        self.boxes = Columns(tables.transpose(1, 2, 0), dtype)  # (FAN, nodes) for each coordinate of each corner
         add_constant(self, "branches", children.ravel(), dtype)
 
-    def forward(self, points: Tensor, bound: Tensor) -> tuple[Tensor, Tensor]:
-        """`points` is (N, D), and `bound` (N,) the squared distance within which each wants its closest cell."""
+    def forward(self, x: Tensor, bound: Tensor) -> tuple[Tensor, Tensor]:
+        """`x` is (D, N), and `bound` (N,) the squared distance within which each point wants its closest cell."""
         owner = torch.ones_like(bound, dtype=torch.int64).cumsum(0) - 1
         node = torch.zeros_like(owner)
         for _ in range(self.depth):
-            point = points.index_select(0, owner)[..., None]
-            lower, upper, *anchors = self.boxes.index_select(0, node).split(self.ambient, dim=1)
-            beyond = point - torch.minimum(torch.maximum(point, lower), upper)
-            for anchor in anchors:
-                way = anchor - point
-                bound = bound.scatter_reduce(0, owner, (way * way).sum(dim=1).amin(dim=1), "amin")
-            pair, child = ((beyond * beyond).sum(dim=1) <= pick(bound, owner)[:, None]).nonzero().unbind(1)
-            owner, node = pick(owner, pair), pick(self.branches, pick(node, pair) * FAN + child).long()
+            point, tables = pick(x, owner).unbind(), self.boxes(node)
+            ways = [table - coordinate for table, coordinate in zip(tables, itertools.cycle(point))]
+            lower, upper, anchor = (ways[i * len(point) : (i + 1) * len(point)] for i in range(3))
+            if anchor:
+                bound = bound.scatter_reduce(0, owner, total(way * way for way in anchor).amin(dim=0), "amin")
+            beyond = (low.clamp(min=0) - high.clamp(max=0) for low, high in zip(lower, upper, strict=True))
+            hits = indices((total(way * way for way in beyond) <= pick(bound, owner)).T.flatten())
+            pair = hits.div(FAN, rounding_mode="trunc")
+            owner, node = pick(owner, pair), pick(self.branches, (pick(node, pair) - pair) * FAN + hits).long()
         return owner, -1 - node
 
 

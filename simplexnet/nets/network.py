@@ -27,7 +27,7 @@ class Layer(NamedTuple):
 
 def add_constant(module: nn.Module, name: str, array: ArrayLike, dtype: torch.dtype) -> None:
     """Give `module` a buffer that moves with it but stays out of its `state_dict`. Floats take `dtype`."""
-    tensor = torch.from_numpy(np.array(array, order="C"))
+    tensor = torch.tensor(np.asarray(array, order="C"))  # torch.export cannot save an empty tensor that NumPy owns.
     module.register_buffer(name, tensor.to(dtype) if tensor.is_floating_point() else tensor, persistent=False)
 
 

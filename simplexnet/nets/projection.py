@@ -1,60 +1,90 @@
 """The closest point of a simplex, in tensor operators with no loop on the data."""
 
+import functools
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from simplexnet._base.checks import Ints
+from simplexnet.nets.columns import at_least, dot, total
 from simplexnet.nets.network import add_constant
+from simplexnet.nets.ragged import pick
+from simplexnet.topology.faces import corner_subsets
 
 
 class Projection(nn.Module):
     """Projects a point on every face of a simplex at once, and keeps the closest that lands inside its face."""
 
-    heads: Tensor
-    tails: Tensor
-    spans: Tensor
-    bases: Tensor
-    absent: Tensor
+    slots: Tensor
 
     def __init__(self, dim: int, dtype: torch.dtype) -> None:
         super().__init__()
-        self.dim, corners = dim, np.eye(dim + 2, dim + 1)
-        faces = [np.flatnonzero(mask >> np.arange(dim + 1) & 1) for mask in range(2 ** (dim + 1) - 1, 0, -1)]
-        # Each face as d edges from its first corner, padded with zero edges, and the way from there to the point,
-        # which counts as one more corner.
-        heads, tails = np.full((2, dim + 1, len(faces)), dim + 1)
-        for number, (base, *others) in enumerate(faces):
-            heads[: len(others), number] = others
-            tails[: len(others), number] = tails[dim, number] = base
-        spans = corners[heads] - corners[tails]
-        constants = {"heads": heads, "tails": tails, "spans": spans, "bases": -spans[dim].T[..., None]}
-        for name, array in (constants | {"absent": 1.0 * (heads == tails)[..., None]}).items():
-            add_constant(self, name, array, dtype)
+        by_size = [corner_subsets(dim + 1, size) for size in range(dim + 1, 0, -1)]
+        self.faces = nn.ModuleList(_Faces(faces, dtype) for faces in by_size)
+        # Where each corner comes among the weights of each face, which end in a zero for the corners that it lacks.
+        slots = [[[*face, c].index(c) for c in range(dim + 1)] for faces in by_size for face in faces.tolist()]
+        add_constant(self, "slots", np.transpose(slots), dtype)
 
     def forward(self, corners: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights (N, d + 1) and squared distance (N,) of the point of each simplex closest to the origin.
+        """The weights (d + 1, N) and squared distance (N,) of the point of each simplex closest to the origin.
 
-        `corners` is (N, d + 1, D), measured from the query point.
+        `corners` is (D, d + 1, N), measured from the query point. The distance has no gradient.
         """
-        dim, faces = self.dim, self.spans.shape[1]
-        # No matrix product, which a GPU may be set to round to 10 bits.
-        by_axis = torch.cat([corners, torch.zeros_like(corners[:, :1])], dim=1).permute(2, 1, 0)
-        columns = by_axis[:, self.heads] - by_axis[:, self.tails]  # (D, d + 1, faces, N)
+        weights, gaps = zip(*(faces(corners) for faces in self.faces), strict=True)
+        gap, face = torch.cat(gaps).min(dim=0)
+        padded = [own + [torch.zeros_like(own[0])] * (len(weights[0]) - len(own)) for own in weights]
+        chosen = torch.cat([torch.cat(slot).gather(0, face[None]) for slot in zip(*padded, strict=True)])
+        return chosen.gather(0, pick(self.slots, face)), gap
+
+
+class _Faces(nn.Module):
+    """The faces of one size."""
+
+    members: Tensor
+
+    def __init__(self, faces: Ints, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.edges = faces.shape[1] - 1
+        add_constant(self, "members", faces.T, dtype)
+
+    def forward(self, corners: Tensor) -> tuple[list[Tensor], Tensor]:
+        """For each corner its weight (faces, N) in the projection, and the squared distance: infinite if outside."""
+        base = corners[:, self.members[:1]]
+        # The edges from the first corner, and the way from there to the point: (D, size, faces, N).
+        columns = torch.cat([corners[:, self.members[1:]] - base, -base], dim=1) if self.edges else base
         shares = []
-        for i in range(dim):  # Modified Gram-Schmidt, which leaves the residual in the last column.
+        for _ in range(self.edges):  # Modified Gram-Schmidt, which leaves the residual in the last column.
             edge, later = columns[:, :1], columns[:, 1:]
-            products = (edge * columns).sum(dim=0)
-            shares.append(products[1:] / (products[:1] + self.absent[i]))
-            columns = later - shares[i] * edge
-        gaps = (columns * columns).sum(dim=(0, 1))  # (faces, N)
-        weights = self.bases.expand(dim + 1, faces, corners.shape[0])
-        along: list[Tensor] = []
-        for i in reversed(range(dim)):
-            weight = shares[i][-1]
-            for j, later_weight in enumerate(along):
-                weight = weight - shares[i][j] * later_weight
-            along.insert(0, weight)
-            weights = weights + self.spans[i].T[..., None] * weight
-        within = (weights >= 0).to(gaps.dtype).sum(dim=0) > dim
-        gap, face = torch.where(within, gaps, torch.inf).min(dim=0)
-        return weights.gather(1, face.expand(dim + 1, 1, -1))[:, 0].T, gap
+            shares.append(dot(edge, later) / dot(edge, edge))
+            columns = later - shares[-1] * edge
+        gaps = dot(columns, columns).detach().squeeze(0)
+        weights: list[Tensor] = []
+        for *couplings, weight in (share.unbind() for share in reversed(shares)):
+            for coupling, later_weight in zip(couplings, weights, strict=True):
+                weight = weight - coupling * later_weight
+            weights.insert(0, weight)
+        if not weights:
+            return [torch.ones_like(gaps)], gaps
+        weights.insert(0, 1 - total(weights))
+        return weights, torch.where(at_least(weights, 0), gaps, torch.inf)
+
+
+def distance_bounds(corners: list[Tensor], weights: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """The least and the most that each simplex's squared distance can be, for less work than a `Projection`.
+
+    Both come from one point of it: that of its clamped weights, moved towards each corner in turn while that
+    brings it nearer. The plane across the way to it, through the nearest corner, has the whole simplex behind it.
+    """
+    weights = [weight.clamp(min=0) for weight in weights]
+    near = total(weight * corner for weight, corner in zip(weights, corners, strict=True)) / total(weights)
+    for corner in corners:
+        step = corner - near
+        near = near - step * _share(dot(near, step), dot(step, step)).clamp(-1, 0)
+    square = dot(near, near)
+    support = functools.reduce(torch.minimum, (dot(near, corner) for corner in corners)).clamp(min=0)
+    return support * _share(support, square), square
+
+
+def _share(part: Tensor, whole: Tensor) -> Tensor:
+    return part / (whole + (whole == 0))

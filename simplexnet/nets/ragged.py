@@ -13,13 +13,13 @@ def indices(mask: Tensor) -> Tensor:
 
 def pick(table: Tensor, columns: Tensor) -> Tensor:
     """`table[..., columns]` for one or two axes, by the operator that runs fastest in every runtime."""
-    return table.gather(0, columns) if table.dim() == 1 else pick_all([table], columns)[0]
+    return pick_all([table], columns)[0]
 
 
 def pick_all(tables: list[Tensor], columns: Tensor) -> list[Tensor]:
-    """`pick` from several matrices with as many rows."""
-    places = columns.expand(tables[0].shape[0], -1)
-    return [table.gather(1, places) for table in tables]
+    """`pick` from tables that differ only in length."""
+    places = columns.expand(tables[0].shape[0], -1) if tables and tables[0].dim() == 2 else columns
+    return [table.gather(table.dim() - 1, places) for table in tables]
 
 
 def put(flat: Tensor, rows: Tensor, new: Tensor) -> Tensor:

@@ -111,7 +111,7 @@ class RoutedNetwork(MapNetwork):
 
         y = torch.add(*change(values))
         if self.extends:
-            start, along = change(self.router.points)
+            start, along = change(self.router.points.T)
             frames = self.frames.flatten(1) if self.moving_frames is None else self.moving_frames(values)
             frame = torch.add(*change(frames)).reshape(self.out_features, self.in_features, -1)
             y = y + (frame * (x - start - along)).sum(dim=1)

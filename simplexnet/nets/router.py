@@ -5,7 +5,6 @@ left unresolved. Points are columns, (D, N); see `columns`.
 """
 
 import functools
-import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +16,10 @@ from simplexnet.geometry.locator import Locator
 from simplexnet.geometry.search_kernels import SLACK
 from simplexnet.nets import float32
 from simplexnet.nets.binning import Binning
-from simplexnet.nets.columns import Columns, Frames, total
+from simplexnet.nets.columns import Columns, Frames, at_least, dot, total
 from simplexnet.nets.descent import Descent
 from simplexnet.nets.network import add_constant
-from simplexnet.nets.projection import Projection
+from simplexnet.nets.projection import Projection, distance_bounds
 from simplexnet.nets.ragged import expand, indices, lowest, pick, put, winners
 
 # How many candidates each stage tests, up to two dimensions and beyond. The rest of a list goes all at once.
@@ -51,7 +50,7 @@ class _Test(NamedTuple):
 
     def beside(self, limits: _Limits) -> Tensor:
         """Whether a point does not project into its cell, as one that is not finite never does."""
-        return ~functools.reduce(operator.and_, (weight >= limits.least_weight for weight in self.weights))
+        return ~at_least(self.weights, limits.least_weight)
 
     def misses(self, limits: _Limits) -> Tensor:
         beside = self.beside(limits)
@@ -86,8 +85,8 @@ class Router(nn.Module):
         extent = (upper - lower + 2 * (reach + coarse)) * np.sqrt(ambient)
         constants: dict[str, ArrayLike] = {
             "heights": heights[:, 0],
-            "points": K.points,
-            "surroundings": np.array([(lower + upper) / 2, 1 / extent]),
+            "points": K.points.T,
+            "surroundings": np.array([(lower + upper) / 2, 1 / extent])[..., None],
             "steps": np.arange(max(self.stages), dtype=np.int32)[:, None],
             "limits": [
                 (-SLACK, locator.rounding**2, pad**2, reach**2),
@@ -146,10 +145,10 @@ class Router(nn.Module):
         place = [torch.full_like(bins, -1), *[torch.zeros_like(x[0])] * self.dim]
         place = _updated(place, *self._scan(x, bins, slots, limits))
         # Far and non-finite points stay out of the tree, whose operators must meet no NaN.
-        points, (centre, scale) = x.T, self.surroundings.unbind()
-        offsets = (points.detach() - centre) * scale
-        missed = indices((place[0] < 0) & ((offsets * offsets).sum(dim=1) < 1))
-        owner, closest = self._closest(points.index_select(0, missed), limits)
+        centre, scale = self.surroundings.unbind()
+        offsets = (x.detach() - centre) * scale
+        missed = indices((place[0] < 0) & (dot(offsets, offsets) < 1))
+        owner, closest = self._closest(pick(x, missed), limits)
         cell, *weights = _updated(place, pick(missed, owner), closest)
         return [cell.clamp(min=self.first_cell), *weights], indices(cell < 0)
 
@@ -167,25 +166,27 @@ class Router(nn.Module):
         best = pick(best, indices(~pick(test.beside(limits), best)))
         return pick(owner, best), [pick(part, best) for part in test.place]
 
-    def _closest(self, points: Tensor, limits: _Limits) -> tuple[Tensor, Place]:
-        """Those of the (N, D) points that have a cell in reach, and their closest places."""
-        fixed = points.detach()
-        reach = torch.zeros_like(fixed[:, 0]) + limits.reach
+    def _closest(self, x: Tensor, limits: _Limits) -> tuple[Tensor, Place]:
+        """The points that have a cell in reach, and their closest places."""
+        fixed = x.detach()
+        reach = torch.zeros_like(fixed[0]) + limits.reach
         owner, cell = self.descent(fixed, reach)
-        test, bound = self._test(pick(fixed.T, owner), cell), pick(reach, owner)
-        if self.wide:  # Clamped weights give a point of the cell, and so a bound that few cells pass.
-            clamped = torch.stack(test.weights, dim=1).clamp(min=0)[..., None]
-            offset = (clamped * self._corners(fixed, owner, cell)).sum(dim=1) / clamped.sum(dim=1)
-            bound = lowest((offset * offset).sum(dim=1), owner, reach)
-        kept = indices(self._gap(test) <= 1.0625 * bound + 32 * limits.rounding)
+        test = self._test(pick(fixed, owner), cell)
+        # The margins cover the rounding of the lower bounds.
+        if self.wide:
+            least, most = distance_bounds(self._corners(fixed, owner, cell), test.weights)
+            kept = indices(least <= (1 + 2**-8) * lowest(most, owner, reach) + 4096 * limits.rounding)
+        else:
+            kept = indices(self._gap(test) <= 1.0625 * limits.reach + 32 * limits.rounding)
         owner, cell = pick(owner, kept), pick(cell, kept)
-        weights, gap = self.projection(self._corners(points, owner, cell))
-        best = winners(gap.detach(), owner, reach)
-        return pick(owner, best), [pick(part, best) for part in (cell, *weights.unbind(1)[1:])]
+        weights, gap = self.projection(torch.stack(self._corners(x, owner, cell), dim=1))
+        best = winners(gap, owner, reach)
+        return pick(owner, best), [pick(part, best) for part in (cell, *weights.unbind()[1:])]
 
-    def _corners(self, points: Tensor, owner: Tensor, cell: Tensor) -> Tensor:
-        """(P, d + 1, D) the corners of each cell, measured from its owner."""
-        return self.points[torch.stack(self.cells(cell), dim=1).long()] - points.index_select(0, owner)[:, None]
+    def _corners(self, x: Tensor, owner: Tensor, cell: Tensor) -> list[Tensor]:
+        """d + 1 of (D, P): the corners of each cell, measured from its owner."""
+        point = pick(x, owner)
+        return [pick(self.points, corner.long()) - point for corner in self.cells(cell)]
 
 
 def _updated(place: Place, rows: Tensor, new: Place) -> Place:

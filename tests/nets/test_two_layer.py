@@ -153,3 +153,11 @@ def test_real_meshes(shared, name):
     f = sn.PLMap(K, np.sin(3 * K.points / np.ptp(K.points)), "nan")
     x = places(K, 150)
     np.testing.assert_allclose(sn.compile(f, "two-layer")(torch.tensor(x)), f(x), atol=1e-10)
+
+
+def test_cells_with_no_normals_export_as_a_program(tmp_path):
+    K = sn.box([0], [1], 3)
+    sn.export(sn.compile(sn.PLMap(K, 2 * K.points), "two-layer"), tmp_path / "net.pt2")
+    assert torch.export.load(tmp_path / "net.pt2").module()(torch.tensor([[0.25]]).double()).item() == pytest.approx(
+        0.5
+    )
