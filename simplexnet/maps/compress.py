@@ -169,7 +169,7 @@ def _solve(cage: Cage, trend: Trend, x: Floats, y: Floats) -> None:
     """Fit `cage.values` to the departure of the pairs from `trend`, starting from the last fit."""
     pins = Pins(cage.complex, x)
     design = pins.matrix(cage.complex)
-    solver = Problem(cage, design, bending(cage.complex, pins, design)).solver(SMOOTHING)
+    solver = Problem(design, bending(cage, pins, design)).solver(SMOOTHING)
     cage.values = solver(y - trend(x), cage.values)
 
 

@@ -126,7 +126,7 @@ def _refine_until(cage: Cage, x: Floats, y: Floats, allowed: Floats, progress: P
     start = cage.values - trend(cage.complex.points) if cage.values.any() else None
     while True:
         design = pins.matrix(cage.complex)
-        solver = Problem(cage, design, bending(cage.complex, pins, design)).solver(SMOOTHING)
+        solver = Problem(design, bending(cage, pins, design)).solver(SMOOTHING)
         departure = solver(targets, start)
         misses = targets - design @ departure
         excess = lengths(misses) / allowed

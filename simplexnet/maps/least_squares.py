@@ -7,12 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from simplexnet._base.checks import Array, Floats
-from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import build_charts
 from simplexnet.maps.cage import Cage, Pins
 from simplexnet.maps.cage_kernels import fill_kinks
-from simplexnet.maps.multigrid import Multigrid
-from simplexnet.topology.complex import Complex
+from simplexnet.maps.multigrid import Hierarchy, Multigrid, Symmetric, product
 from simplexnet.topology.faces import enumerate_faces
 
 VOID = 0.1  # the stiffness of empty space, against that of the cells at the points
@@ -63,22 +61,21 @@ def affine_trend(x: Floats, y: Floats) -> Trend:
 
 
 class Bending(NamedTuple):
-    """The two parts of the penalty on a function's departure u from its trend, each as u . (matrix @ u)."""
+    """The two parts of the penalty on a function's departure u from its trend, on a cage and its coarser selves."""
 
     kinks: sparse.csr_array  # zero for affine functions alone
-    tether: sparse.dia_array  # a faint pull to the trend, which decides where the points leave u open
-
-    def times(self, smoothing: float) -> sparse.csr_array:
-        """The penalty's matrix."""
-        return smoothing * self.kinks + min(smoothing, 1e-3) * self.tether
+    energy: Symmetric  # the same on every level
+    tether: Floats  # the diagonal of a faint pull to the trend, which decides where the points leave u open
+    hierarchy: Hierarchy
 
 
-def bending(K: Complex, pins: Pins, design: sparse.csr_array) -> Bending:
-    """The energy of a thin plate on `K`, in units that make a kink in a typical cell cost about one miss.
+def bending(cage: Cage, pins: Pins, design: sparse.csr_array) -> Bending:
+    """The energy of a thin plate on the cage, in units that make a kink in a typical cell cost about one miss.
 
     From 3D on, a plate of even stiffness comes to a point at each pair, like a tent. This one is stiffer at the
     points than between them, which rounds it there, and lets parts that are near but apart move apart.
     """
+    K = cage.complex
     charts, dim = build_charts(K), K.dim
     sizes = (math.factorial(dim) * np.where(charts.usable, K.measures, np.nan)) ** (1 / dim)
     typical = np.nanmedian(sizes[pins.cell])
@@ -97,50 +94,47 @@ def bending(K: Complex, pins: Pins, design: sparse.csr_array) -> Bending:
     kinks = sparse.csr_array((entries[:count].ravel(), columns[:count].ravel(), starts), (count, K.n_vertices))
 
     pull = 0.1 * stiffness * K.measures / np.ptp(K.points, axis=0).max() ** 4
-    tether = np.bincount(K.cells.ravel(), pull.repeat(dim + 1), K.n_vertices)
-    return Bending(_gram(kinks), sparse.diags_array(tether))
+    tether: Array = np.bincount(K.cells.ravel(), pull.repeat(dim + 1), K.n_vertices)
+    energy, hierarchy = _gram(kinks), Hierarchy(K.n_vertices, cage.transfers)
+    return Bending(energy, hierarchy.coarsened(energy), hierarchy.lumped(tether), hierarchy)
 
 
 class Problem:
-    """Least squares for values at a cage's vertices, from the pairs in `rows` of the `design` matrix."""
+    """Least squares for values at a cage's vertices, from the pairs whose rows the `design` matrix has."""
 
-    def __init__(self, cage: Cage, design: sparse.csr_array, bending: Bending, rows: Array | None = None) -> None:
-        self.design = design if rows is None else design[rows]
-        self.bending = bending
-        self.transfers = cage.transfers
-        self.gram = _gram(self.design)
+    def __init__(self, design: sparse.csr_array, bending: Bending) -> None:
+        self.design, self.bending = design, bending
+        self.gram = bending.hierarchy.coarsened(_gram(design))
 
     def solver(self, smoothing: float) -> "Solver":
         """Prepare the solution for one weight of the penalty."""
-        penalty = self.bending.times(smoothing)
-        return Solver(self.design, penalty, Multigrid(self.gram + penalty, self.transfers))
+        gram, (kinks, energy, tether, hierarchy) = self.gram, self.bending
+        pull = min(smoothing, 1e-3) * tether
+        matrix = Symmetric(gram.diagonal + smoothing * energy.diagonal + pull, gram.lower + smoothing * energy.lower)
+        return Solver(self.design, smoothing, kinks, pull[: kinks.shape[1], None], Multigrid(hierarchy, matrix))
 
 
 class Solver(NamedTuple):
     """A `Problem` with its smoothing chosen."""
 
     design: sparse.csr_array
-    penalty: sparse.csr_array
+    smoothing: float
+    kinks: sparse.csr_array
+    pull: Floats  # (n, 1)
     multigrid: Multigrid
 
     def __call__(self, targets: Floats, start: Floats | None = None) -> Floats:
         """(n, m) the best vertex values for `targets`, (N, m). A `start` near them saves steps."""
         if start is None:
             return self.multigrid.solve(self.design.T @ targets, _squares(targets, targets))
-        misses, forces = targets - self.design @ start, self.penalty @ start
+        misses = targets - self.design @ start
+        forces = self.smoothing * (self.kinks @ start) + self.pull * start
         objectives = _squares(misses, misses) + np.abs(_squares(start, forces))
         return start + self.multigrid.solve(self.design.T @ misses - forces, objectives)
 
 
 def _gram(matrix: sparse.csr_array) -> sparse.csr_array:
-    """`matrix.T @ matrix`, in blocks of rows, so that it uses every core and Ctrl-C is seen."""
-
-    def block(start: int, stop: int) -> sparse.csr_array:
-        rows = matrix if stop - start == matrix.shape[0] else matrix[start:stop]
-        return rows.T.tocsr() @ rows
-
-    first, *others = run_blocks(block, matrix.shape[0], 1 << 19)
-    return sum(others, start=first)
+    return product(matrix.T.tocsr(), matrix)
 
 
 def _squares(a: Floats, b: Floats) -> Floats:

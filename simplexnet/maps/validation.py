@@ -1,7 +1,9 @@
 """Choose a fit's resolution and smoothing by how well it predicts pairs that it has not seen."""
 
 import copy
+import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +11,14 @@ import numpy as np
 from simplexnet._base.arrays import lengths
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.reports import Progress
+from simplexnet._base.threads import run_blocks
 from simplexnet.maps.cage import Cage, Pins
 from simplexnet.maps.least_squares import Problem, affine_trend, bending
 
 PARTS = 8  # A fold holds out one part of the points.
 WITNESSES = 400  # Folds are added until this many points have been held out, or all have.
-SMOOTHINGS = 1e-4 * 5.0 ** np.arange(15)
+RUNGS = range(15)
+SMOOTHINGS = 1e-4 * 5.0 ** np.array(RUNGS)
 WORTHWHILE = 0.99  # a share of the held-out error that is worth more cells, or less smoothing
 PATIENCE = 2  # rounds without a worthwhile gain
 EXPLORED = 2000  # Until the cage has this many vertices, or one a point, it may be too coarse to show any gain.
@@ -49,33 +53,40 @@ class _Round:
     def __init__(self, cage: Cage, pins: Pins, targets: Floats, folds: list[Array]) -> None:
         self.cage, self.targets, self.folds = copy.copy(cage), targets, folds
         self.design = pins.matrix(cage.complex)
-        self.bending = bending(cage.complex, pins, self.design)
-        self.problems = [Problem(cage, self.design, self.bending, ~held) for held in folds]
+        self.bending = bending(cage, pins, self.design)
+        self.problems = [Problem(self.design[~held], self.bending) for held in folds]
+        self.tests = [(self.design[held], targets[held]) for held in folds]
 
-    def attempt(self, rung: int, starts: list[Floats]) -> _Trial:
-        values, misses = [], []
-        for problem, held, start in zip(self.problems, self.folds, starts, strict=True):
-            values.append(problem.solver(SMOOTHINGS[rung])(self.targets[~held], start))
-            misses.append(lengths((self.design @ values[-1])[held] - self.targets[held]))
-        held_out = np.concatenate(misses)
-        return _Trial(rung, values, held_out, math.sqrt(np.mean(held_out**2)))
+    def attempts(self, rungs: Sequence[int], starts: list[Floats]) -> list[_Trial]:
+        """Solve every fold at each of these smoothings, side by side."""
+        count = len(self.folds)
+
+        def solve(job: int, _: int) -> tuple[Floats, Floats]:
+            rung, fold = rungs[job // count], job % count
+            values = self.problems[fold].solver(SMOOTHINGS[rung])(self.targets[~self.folds[fold]], starts[fold])
+            design, targets = self.tests[fold]
+            return values, lengths(design @ values - targets)
+
+        solved, trials = iter(run_blocks(solve, len(rungs) * count, 1)), []
+        for rung in rungs:
+            values, misses = zip(*itertools.islice(solved, count), strict=True)
+            held_out = np.concatenate(misses)
+            trials.append(_Trial(rung, list(values), held_out, math.sqrt(np.mean(held_out**2))))
+        return trials
 
     def scan(self, starts: list[Floats]) -> _Trial:
         """The best of a few smoothings from the whole range."""
-        trials = [self.attempt(rung, starts) for rung in range(0, len(SMOOTHINGS), 3)]
-        return min(trials, key=lambda trial: trial.error)
+        return min(self.attempts(RUNGS[::3], starts), key=lambda trial: trial.error)
 
     def climb(self, best: _Trial) -> _Trial:
         """Smooth more while that is any better; failing that, smooth less while that is clearly better."""
-        first = best.rung
-        for step in (1, -1):
-            while 0 <= best.rung + step < len(SMOOTHINGS):
-                trial = self.attempt(best.rung + step, best.values)
-                if not (trial.error < best.error if step > 0 else trial.clearly_beats(best)):
-                    break
-                best = trial
-            if best.rung != first:
+        steps = [1, -1]
+        while rungs := [best.rung + step for step in steps if best.rung + step in RUNGS]:
+            trials = self.attempts(rungs, best.values)
+            better = [t for t in trials if (t.error < best.error if t.rung > best.rung else t.clearly_beats(best))]
+            if not better:
                 break
+            steps, best = [better[0].rung - best.rung], better[0]
         return best
 
     def scores(self, trial: _Trial) -> Floats:
@@ -115,11 +126,11 @@ def validate(cage: Cage, x: Floats, y: Floats, sites: Ints, refine: bool, seed: 
         if not cage.refine_worst(pins, current.scores(trial), round(cells * (most_cells / cells) ** (1 / steps))):
             break
         current = _Round(cage, pins, targets, folds)
-        trial = current.climb(current.attempt(trial.rung, np.hsplit(cage.values, len(folds))))
+        trial = current.climb(*current.attempts([trial.rung], np.hsplit(cage.values, len(folds))))
         best, idle = ((current, trial), 0) if trial.clearly_beats(best[1]) else (best, idle + 1)
 
     current, trial = best
     cage, smoothing = current.cage, SMOOTHINGS[trial.rung]
-    departure = Problem(cage, current.design, current.bending).solver(smoothing)(targets, np.mean(trial.values, axis=0))
+    departure = Problem(current.design, current.bending).solver(smoothing)(targets, np.mean(trial.values, axis=0))
     cage.values = trend(cage.complex.points) + departure
     return Validated(cage, smoothing, lengths(current.design @ cage.values - y), trial.held_out, history)

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
+from scipy.sparse import diags_array, random_array
 from scipy.sparse.linalg import spsolve
 
 import simplexnet as sn
 from simplexnet.maps.cage import Cage, Pins
 from simplexnet.maps.least_squares import Problem, bending
+from simplexnet.maps.multigrid import product
 
 
 @pytest.fixture(params=[1, 2, 3])
@@ -38,7 +40,7 @@ def test_exactly_the_affine_functions_do_not_bend(refined):
     pins = Pins(cage.complex, pins.x)
     cage.refine_worst(pins, pins.x[:, 0], 2 * len(cage.complex.cells))
     K = cage.complex
-    kinks = bending(K, pins, pins.matrix(K)).kinks.toarray()
+    kinks = bending(cage, pins, pins.matrix(K)).kinks.toarray()
     np.testing.assert_allclose(kinks @ np.c_[K.points, np.ones(K.n_vertices)], 0, atol=1e-12)
     assert np.linalg.matrix_rank(kinks) == K.n_vertices - K.dim - 1
 
@@ -47,7 +49,14 @@ def test_exactly_the_affine_functions_do_not_bend(refined):
 def test_multigrid_reaches_the_objective_of_a_direct_solver(refined, smoothing):
     cage, pins = refined
     design, y = pins.matrix(cage.complex), np.sin(9 * pins.x.sum(axis=1, keepdims=True))
-    solver = Problem(cage, design, bending(cage.complex, pins, design)).solver(smoothing)
-    ours, direct = solver(y)[:, 0], spsolve(solver.multigrid.matrix.tocsc(), design.T @ y)
-    reached, least = (np.sum((design @ u - y[:, 0]) ** 2) + u @ solver.penalty @ u for u in (ours, direct))
+    solver = Problem(design, bending(cage, pins, design)).solver(smoothing)
+    penalty = smoothing * solver.kinks + diags_array(solver.pull[:, 0])
+    ours, direct = solver(y)[:, 0], spsolve((design.T @ design + penalty).tocsc(), design.T @ y)
+    reached, least = (np.sum((design @ u - y[:, 0]) ** 2) + u @ penalty @ u for u in (ours, direct))
     assert reached == pytest.approx(least, rel=0.01)
+
+
+def test_a_product_in_blocks_is_the_product(monkeypatch):
+    monkeypatch.setattr("simplexnet.maps.multigrid.ENTRIES", (10, 50))
+    a, b = (random_array(shape, density=0.2, rng=0, format="csr") for shape in [(41, 30), (30, 41)])
+    np.testing.assert_allclose(product(a, b, a).toarray(), a.toarray() @ b.toarray() @ a.toarray(), atol=1e-12)
