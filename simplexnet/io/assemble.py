@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from simplexnet._base.arrays import in_space
+from simplexnet._base.arrays import in_space, read_only
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet._base.jit import size
+from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.split import SIMPLEX_KINDS, corners, shape_of, split
 from simplexnet.io import assemble_kernels as kernels
 from simplexnet.io.raw import RawMesh, join, rows_of, top_dimension
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.faces import enumerate_faces
 from simplexnet.topology.source import Block, Source
 from simplexnet.topology.subcomplexes import maximal_simplices
 
@@ -38,11 +41,11 @@ def assemble(mesh: RawMesh, dim: int | None = None, welded: bool = False) -> Com
         points, point_data = points[kept], rows_of(point_data, kept)
         cells, lower = weld[cells], [weld[block] for block in lower]
 
-    keep = _distinct(cells, len(points))
+    keep = _distinct(cells)
     cells, parents = cells[keep], parents[keep]
     if not len(cells):
         raise InputError("every one of its cells repeats a vertex")
-    lower = [block[_distinct(block, len(points))] for block in lower if len(block)]
+    lower = [block[_distinct(block)] for block in lower if len(block)]
     cell_data = {name: join([field[rows] for _, rows in spans]) for name, field in mesh.cell_data.items()}
     if len(blocks) > 1 or cells.shape != blocks[0].nodes.shape:  # Otherwise each element is one cell.
         cell_data = rows_of(cell_data, parents)
@@ -72,20 +75,23 @@ def weld_points(points: Floats) -> tuple[Ints, Ints]:
     """The vertex that each point becomes, and the first point of each vertex."""
     low, high = np.array([(column.min(), column.max()) for column in points.T]).T.copy()
     tolerance = max(WELD_TOLERANCE * float((high / 2 - low / 2).max()) * 2, 1e-300)
-    table = np.full(_table_size(len(points)), -1, np.int32 if len(points) < 2**31 else np.int64)
+    table = np.full(1 << (len(points) * 3 // 2 + 1).bit_length(), -1, np.int32 if len(points) < 2**31 else np.int64)
     weld, kept = np.empty((2, len(points)), np.int64)
     count = kernels.weld_points(points, low, tolerance, table, weld, kept)
     return weld, kept[:count]
 
 
-def _table_size(entries: int) -> int:
-    return 1 << (entries * 3 // 2 + 1).bit_length()
-
-
-def _distinct(cells: Ints, n_vertices: int) -> Array | slice:
+def _distinct(cells: Ints) -> Array | slice:
     """What selects the first of each set of equal cells, without those that repeat a vertex."""
-    table, keep = np.zeros(_table_size(len(cells)), np.int64), np.empty(len(cells), bool)
-    return slice(None) if kernels.mark_distinct(cells, len(table) / n_vertices, table, keep) == len(cells) else keep
+    keys, keep, corners = np.empty(len(cells), np.int64), np.empty(len(cells), bool), size(cells.shape[1])
+    cells = read_only(cells)
+    run_blocks(lambda a, b: kernels.hash_cells(cells[a:b], keys[a:b], keep[a:b], corners), len(cells), 1 << 17)
+    ascending = np.sort(keys)  # Sorting hashes alone is far quicker than numbering the cells, and few files repeat one.
+    if (repeated := ascending[1:] == ascending[:-1]).any():
+        suspects = np.flatnonzero(keep & np.isin(keys, ascending[1:][repeated]))
+        (numbers,) = enumerate_faces([cells[suspects]], len(corners) - 1).of_blocks
+        keep[np.delete(suspects, np.unique(numbers, return_index=True)[1])] = False
+    return slice(None) if keep.all() else keep
 
 
 def _free_simplices(mesh: RawMesh, dim: int) -> Ints:
@@ -109,7 +115,7 @@ def _free_simplices(mesh: RawMesh, dim: int) -> Ints:
 def _cloud(mesh: RawMesh, dim: int | None) -> Complex:
     """A file with no cells but vertices: each of its points is a cell, unless it lists some."""
     cells = mesh.blocks[0].nodes if mesh.blocks else np.arange(len(mesh.points))[:, None]
-    keep = _distinct(cells, len(mesh.points))
+    keep = _distinct(cells)
     source = Source((Block("vertex", cells),), np.arange(len(cells))[keep])
     cell_data = rows_of(mesh.cell_data, keep) if mesh.blocks else {}
     points = _columns(mesh.points, dim, 0)

@@ -1,9 +1,7 @@
 """Kernels that weld vertices and find the cells that a file stores in excess."""
 
-import numpy as np
-
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet._base.jit import hot_kernel, inline
+from simplexnet._base.jit import Size, hot_kernel, inline
 
 # The side of a cell of the welding grid, in tolerances. Few points are then near a wall.
 _GRID = 64
@@ -53,39 +51,15 @@ def weld_points(points: Floats, low: Floats, tolerance: float, table: Array, wel
 
 
 @hot_kernel
-def mark_distinct(cells: Ints, spread: float, table: Array, keep: Array) -> int:
-    """Mark the first of each set of equal cells, unless it repeats a vertex. Returns how many are marked.
-
-    `table` is a hash table of zeros, whose size is a power of two. A cell is first tried near slot
-    `spread * lowest vertex`, which keeps neighbours in one cache line, and then anywhere.
-    """
-    mask, width, count = len(table) - 1, cells.shape[1], 0
+def hash_cells(cells: Ints, keys: Ints, proper: Array, corners: Size) -> None:
+    """Write a hash of each cell that ignores the order of its vertices, and whether they all differ."""
     for c in range(len(cells)):
-        lowest, key, proper = cells[c, 0], 0, True
-        for i in range(width):
-            v = cells[c, i]
-            lowest = min(lowest, v)
-            key += (v * 0x2545F4914F6CDD1D) ^ ((v * 0x5851F42D4C957F2D) >> 29)
+        key, distinct = 0, True
+        for i in range(len(corners)):
+            key += _mix(cells[c, i] + 1)
             for j in range(i):
-                proper &= cells[c, j] != v
-        key = _mix(key)
-        mark = key & ~mask  # An entry is a cell's number plus one, under the high bits of its hash.
-        slot, tries = (np.int64(spread * lowest) + (key & 31)) & mask, 0
-        while proper and table[slot] != 0:
-            entry = table[slot]
-            if entry & ~mask == mark:
-                shared = 0
-                for v in cells[c]:
-                    for w in cells[(entry & mask) - 1]:
-                        shared += v == w
-                proper = shared < width
-            tries += 1
-            slot = (slot + (1 if tries < 4 else (key >> 5) | 1)) & mask
-        if proper:
-            table[slot] = mark | (c + 1)
-        keep[c] = proper
-        count += proper
-    return count
+                distinct &= cells[c, j] != cells[c, i]
+        keys[c], proper[c] = key, distinct
 
 
 @hot_kernel

@@ -57,13 +57,13 @@ def is_gap(text: str) -> bool:
 
 def is_number(text: str) -> bool:
     """Whether `text` is a number, with either decimal mark."""
-    return any(pattern.fullmatch(text) for pattern in NUMBERS.values())
+    return bool(NUMBERS["."].fullmatch(text) or NUMBERS[","].fullmatch(text))
 
 
 def is_value(text: str) -> bool:
     """Whether `text` is a date or a number, with or without a unit."""
     text = plain(text)
-    return is_number(_split_unit(text)[0]) or bool(_DATE.fullmatch(text))
+    return is_number(text) or is_number(_split_unit(text)[0]) or bool(_DATE.fullmatch(text))
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:

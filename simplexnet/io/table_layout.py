@@ -13,6 +13,7 @@ from simplexnet.io.table_cells import decimal_mark, is_gap, is_number, is_value,
 # In order of preference. A space stands for any run of blanks, and NUL for a table of one column.
 SEPARATORS = "\t;|, \0"
 SAMPLE_LINES, SAMPLE_CELLS = 200, 64
+ALL_VALUES = 4  # the best fit of a separator
 _COMMENT = re.compile(r"\s*(?:#+(?![N#,;\t]|DIV/|VALUE!|REF!)|%+ |// |```)\s*")
 
 
@@ -57,7 +58,7 @@ def records(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterat
 def find_layout(text: Iterable[str]) -> Layout:
     """The layout that the first lines of `text` show."""
     lines, comments = _head(text)
-    separator = max(SEPARATORS, key=lambda separator: _fit(lines, separator))
+    separator = _separator(lines)
     rows = [row for row in records(lines, separator) if "".join(row.cells).strip("-=")]  # no rules
     if not rows:
         raise InputError("it is empty")
@@ -108,10 +109,22 @@ def _used(rows: Iterable[list[str]]) -> int:
 
 def _usual_width(rows: list[Record]) -> int:
     """The commonest width. Rows with numbers count for more, and the widest wins a tie: titles are short."""
+    if len({len(row.cells) for row in rows}) == 1:
+        return len(rows[0].cells)
     votes: Counter[int] = Counter()
     for row in rows:
         votes[len(row.cells)] += 4 if any(map(is_value, row.cells[:SAMPLE_CELLS])) else 1
     return max(votes, key=lambda width: (votes[width], width))
+
+
+def _separator(lines: list[str]) -> str:
+    """The first of those that fit best."""
+    text, fits = "".join(lines), {}
+    for separator in SEPARATORS:
+        fits[separator] = _fit(lines, separator) if separator in text or separator in " \0" else 0
+        if fits[separator] == ALL_VALUES:
+            break
+    return max(fits, key=fits.__getitem__)
 
 
 def _fit(lines: list[str], separator: str) -> float:
@@ -128,7 +141,7 @@ def _fit(lines: list[str], separator: str) -> float:
     for row in rows:
         if len(row.cells) == width:
             cells = [cell for cell in row.cells if cell][:SAMPLE_CELLS]
-            marks = (4 if is_value(c) or is_gap(c) else 1 if re.search("[\t;|,]", c) else 3 for c in cells)
+            marks = (ALL_VALUES if is_value(c) or is_gap(c) else 1 if re.search("[\t;|,]", c) else 3 for c in cells)
             score += sum(marks) / len(cells)
     return score / max(len(rows), 1)
 

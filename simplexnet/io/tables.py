@@ -21,7 +21,7 @@ from simplexnet.io.table_layout import Layout, Record, find_layout, ragged, reco
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", ".dat": "\t"}
 
 # Lines of bare separators, comments and code fences. Their line ends stay, and with them the line numbers.
-_FILLER = re.compile(rb'\n(?:[ \t]+|(?:(?:"")? *[,;\t|] *)+(?:"")?|#(?: [^\n]*)?|```)(?=\n|\Z)')
+_FILLER = re.compile(rb'\n(?=[ \t",;|#`])(?:[ \t]+|(?:(?:"")? *[,;\t|] *)+(?:"")?|#(?: [^\n]*)?|```)(?=\n|\Z)')
 _TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
 
 

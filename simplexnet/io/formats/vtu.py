@@ -100,7 +100,7 @@ class _File:
         if encoding == "ascii":
             values = text_numbers(text, whole=dtype.kind != "f")
         elif encoding == "binary":
-            values = np.frombuffer(self._payload(memoryview(b"".join(text.encode().split())), False), dtype)
+            values = np.frombuffer(self._payload(memoryview(text.encode().translate(None, b" \t\r\n")), False), dtype)
         elif self.appended is None:
             raise truncated("its appended data")
         else:
@@ -120,7 +120,8 @@ class _File:
         def unpack(start: int, stop: int) -> list[bytes]:
             return [decompressor().decompress(packed[ends[i] : ends[i + 1]], block + 1) for i in range(start, stop)]
 
-        return b"".join(part for parts in run_blocks(unpack, first, 8) for part in parts)
+        parts = [np.frombuffer(part, np.uint8) for parts in run_blocks(unpack, first, 8) for part in parts]
+        return np.concatenate(parts).data if parts else b""
 
 
 def _raw(stream: memoryview, skip: int, length: int) -> memoryview:
