@@ -7,7 +7,7 @@ import numpy as np
 from simplexnet._base.checks import Floats, one_of, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.threads import run_blocks
-from simplexnet.filtering.dependence_kernels import mutual_information
+from simplexnet.filtering.dependence_kernels import mutual_information, rank
 
 METHODS = ("pearson", "spearman", "mutual-information")
 MAX_BINS = 255
@@ -72,10 +72,8 @@ def _numbers(name: Any, column: Any) -> Floats:
 
 def _ranks(columns: Floats) -> Floats:
     """Replace each value by its rank in its column, counted from 0.5. Ties share their mean rank."""
-    for column in columns:
-        known = ~np.isnan(column)
-        _, index, counts = np.unique(column[known], return_inverse=True, return_counts=True)
-        column[known] = (counts.cumsum() - counts / 2)[index]
+    block = 1 + (1 << 15) // columns.shape[1]
+    run_blocks(lambda a, b: rank(columns[a:b], np.argsort(columns[a:b])), len(columns), block)
     return columns
 
 

@@ -1,9 +1,25 @@
-"""The kernel of mutual information."""
+"""Kernels of the dependence measures. A table is (columns, rows), with NaN for what is missing."""
+
+import math
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Floats
-from simplexnet._base.jit import kernel
+from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.jit import hot_kernel, kernel
+
+
+@hot_kernel
+def rank(columns: Floats, orders: Ints) -> None:
+    """Replace each value by its rank, counted from 0.5; ties share their mean. `orders` sort the columns, NaN last."""
+    for c in range(len(columns)):
+        column, order, start = columns[c], orders[c], 0
+        while start < len(column) and not math.isnan(column[order[start]]):
+            value, stop = column[order[start]], start + 1
+            while stop < len(column) and column[order[stop]] == value:
+                stop += 1
+            for i in range(start, stop):
+                column[order[i]] = (start + stop) / 2
+            start = stop
 
 
 @kernel
