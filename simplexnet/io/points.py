@@ -11,6 +11,7 @@ from simplexnet._base.checks import Array, real_array
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.io.compressed import content_suffix, writing_text
+from simplexnet.io.numerals import formatted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,10 +119,8 @@ def coordinate_columns(table: "pd.DataFrame", path: PathLike) -> list[str]:
 
 def _write_text(array: Array, path: PathLike, separator: str, named: bool) -> None:
     width = array.shape[1]
-    line = separator.join(["%r"] * width) + "\n"
+    line = separator.join(["{}"] * width) + "\n"
     with writing_text(path) as file:
         if named:
             file.write(separator.join("xyz"[:width] if width <= 3 else (f"x{i + 1}" for i in range(width))) + "\n")
-        for start in range(0, len(array), 1 << 14):
-            block = array[start : start + (1 << 14)].astype(np.float64)
-            file.write(line * len(block) % tuple(block.ravel().tolist()))
+        file.writelines(block.decode() for block in formatted(line, array.astype(np.float64, copy=False)))

@@ -1,14 +1,14 @@
-"""Read numbers from the bytes of a mesh file, and write them as text."""
+"""Find words and numbers in the bytes of a mesh file, and replace some of them."""
 
 import codecs
 from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from simplexnet._base.arrays import outer_sum, ranges
-from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.threads import run_blocks
 from simplexnet.io import scan_kernels as kernels
@@ -52,24 +52,12 @@ def every_byte(buffer: Array, dtype: np.dtype) -> Array:
     return np.ndarray(len(buffer) - dtype.itemsize + 1, dtype, buffer.data, strides=(1,))
 
 
-def write_rows(file: BinaryIO, template: str, *tables: Array) -> None:
-    """Write `template % row` for the rows of tables set side by side. `%r` keeps every digit."""
-    for start in range(0, len(tables[0]), _BLOCK):
-        rows = np.column_stack([table[start : start + _BLOCK].astype(object) for table in tables])
-        file.write((template * len(rows) % tuple(rows.ravel())).encode())
-
-
-def vector_words(vectors: Floats) -> list[str]:
-    """(n, 3) vectors as text, with every digit."""
-    return [f"{x!r} {y!r} {z!r}" for x, y, z in vectors.tolist()]
-
-
 class Edit(NamedTuple):
     """New text for some spans of words."""
 
     first: Ints  # (spans,) the byte at which each span's first word starts
     last: Ints  # (spans,) the same for its last word
-    texts: list[str]
+    texts: list[bytes]
 
 
 class Text:
@@ -100,10 +88,10 @@ class Text:
         order = np.argsort(starts)
         stops = self.word_ends(np.concatenate([edit.last for edit in edits])[order]).tolist()
         texts = [text for edit in edits for text in edit.texts]
-        with path.open("wb") as file:
-            for kept_from, start, span in zip([0, *stops], starts[order].tolist(), order.tolist(), strict=False):
-                file.write(self.data[kept_from:start] + texts[span].encode())
-            file.write(self.data[stops[-1] :])
+        pieces = [b""] * (2 * len(texts) + 1)
+        pieces[::2] = [self.data[a:b] for a, b in zip([0, *stops], [*starts[order].tolist(), None], strict=True)]
+        pieces[1::2] = [texts[span] for span in order.tolist()]
+        path.write_bytes(b"".join(pieces))
 
     def numbers_at(self, starts: Ints, whole: bool) -> Array:
         """The int64 or float64 numbers that start at the given bytes, in the same shape."""

@@ -11,8 +11,9 @@ import numpy as np
 from simplexnet._base.arrays import in_space, unit
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.io.numerals import formatted
 from simplexnet.io.raw import Edited, Numbering, RawMesh, in_sequence, join, merged, raw_mesh, sized
-from simplexnet.io.scan import Edit, Lines, Text, contents, syntax_of, truncated, write_rows
+from simplexnet.io.scan import Edit, Lines, Text, contents, syntax_of, truncated
 from simplexnet.topology.source import Block
 
 if TYPE_CHECKING:
@@ -95,12 +96,12 @@ def write(mesh: RawMesh, path: Path) -> None:
     planar = not mesh.points[:, 2].any()
     with path.open("wb") as file:
         file.write(b"*HEADING\nsimplexnet\n*NODE\n")
-        file.writelines(f"{line}\n".encode() for line in _node_lines(np.arange(1, len(mesh.points) + 1), mesh.points))
+        file.writelines(line + b"\n" for line in _node_lines(np.arange(1, len(mesh.points) + 1), mesh.points))
         for (kind, nodes), rows in mesh.spans():
             name = f"CPS{nodes.shape[1]}" if planar and _WRITTEN[kind][0] == "S" else _WRITTEN[kind]
             file.write(f"*ELEMENT, TYPE={name}\n".encode())
-            entries = [",\n%d" if column == 15 else ", %d" for column in range(nodes.shape[1])]  # 16 a line
-            write_rows(file, "%d" + "".join(entries) + "\n", np.arange(rows.start, rows.stop) + 1, nodes + 1)
+            entries = [",\n{}" if column == 15 else ", {}" for column in range(nodes.shape[1])]  # 16 a line
+            file.writelines(formatted("{}" + "".join(entries) + "\n", np.arange(rows.start, rows.stop) + 1, nodes + 1))
 
 
 def rewrite(source: Path, motion: "Motion") -> Edited | None:
@@ -124,13 +125,14 @@ def rewrite(source: Path, motion: "Motion") -> Edited | None:
     return Edited(lambda path: Text(data, _SYNTAX).write_edited(path, [edit]))
 
 
-def _node_lines(tags: Ints, points: Floats) -> list[str]:
+def _node_lines(tags: Ints, points: Floats) -> list[bytes]:
     """CalculiX reads only a number's first 20 characters, so no exponent may come after them."""
 
     def word(x: float) -> str:
         return np.format_float_positional(x) if 1e-40 < abs(x) < 1e-4 else repr(x)
 
-    return [", ".join([str(tag), *map(word, row)]) for tag, row in zip(tags.tolist(), points.tolist(), strict=True)]
+    rows = zip(tags.tolist(), points.tolist(), strict=True)
+    return [", ".join([str(tag), *map(word, row)]).encode() for tag, row in rows]
 
 
 def _included(path: Path, opened: Iterator[int]) -> bytes:

@@ -11,8 +11,9 @@ from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.cursor import Cursor
+from simplexnet.io.numerals import vector_words
 from simplexnet.io.raw import Edited, Fields, Numbering, Placed, RawMesh, in_sequence, join, ragged, raw_mesh, sized
-from simplexnet.io.scan import Edit, Lines, contents, every_byte, record_starts, truncated, vector_words
+from simplexnet.io.scan import Edit, Lines, contents, every_byte, record_starts, truncated
 from simplexnet.maps.normals import is_normals
 from simplexnet.topology.source import Block
 

@@ -11,8 +11,9 @@ from simplexnet._base.arrays import in_space, ranges
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import COLOR, as_fractions, color_of, normals_of
+from simplexnet.io.numerals import formatted, vector_words
 from simplexnet.io.raw import Edited, RawMesh, after, chains, ragged, raw_mesh
-from simplexnet.io.scan import Edit, Lines, contents, syntax_of, vector_words, write_rows
+from simplexnet.io.scan import Edit, Lines, contents, syntax_of
 from simplexnet.maps.normals import turned_normals
 
 if TYPE_CHECKING:
@@ -57,13 +58,13 @@ def write(mesh: RawMesh, path: Path) -> None:
     color, normals = color_of(mesh.point_data), normals_of(mesh.point_data)
     vertices = mesh.points if color is None else np.hstack([mesh.points, as_fractions(color)])
     with path.open("wb") as file:
-        write_rows(file, "v" + " %r" * vertices.shape[1] + "\n", vertices)
+        file.writelines(formatted("v" + " {}" * vertices.shape[1] + "\n", vertices))
         if normals is not None:
-            write_rows(file, "vn %r %r %r\n", normals)
+            file.writelines(formatted("vn {} {} {}\n", normals))
         for kind, nodes in mesh.blocks:
             keyword = {"vertex": "p", "line": "l"}.get(kind, "f")
-            corner = " %d//%d" if keyword == "f" and normals is not None else " %d"
-            write_rows(file, keyword + corner * nodes.shape[1] + "\n", nodes.repeat(corner.count("%"), 1) + 1)
+            corner = " {}//{}" if keyword == "f" and normals is not None else " {}"
+            file.writelines(formatted(keyword + corner * nodes.shape[1] + "\n", nodes.repeat(corner.count("{"), 1) + 1))
 
 
 def rewrite(source: Path, motion: "Motion") -> Edited:
@@ -81,7 +82,7 @@ def rewrite(source: Path, motion: "Motion") -> Edited:
     return Edited(lambda path: text.write_edited(path, edits), libraries)
 
 
-def _replacing_vectors(text: Lines, lines: Ints, words: list[str]) -> Edit:
+def _replacing_vectors(text: Lines, lines: Ints, words: list[bytes]) -> Edit:
     first = text.first[lines]
     return Edit(text.starts[first + 1], text.starts[first + np.minimum(text.sizes[lines] - 1, 3)], words)
 
@@ -101,13 +102,13 @@ def _normal_edits(text: Lines, vertex_lines: Ints, normal_lines: Ints, jacobians
     old, vertex = np.divmod(pairs, len(jacobians))
     turned = vector_words(turned_normals(normals[old], jacobians[vertex]))
     changed, firsts, copies = np.unique(old, return_index=True, return_counts=True)
-    separator = "\r\nvn " if b"\r\n" in text.data else "\nvn "
+    separator = b"\r\nvn " if b"\r\n" in text.data else b"\nvn "
     words = [separator.join(turned[i : i + n]) for i, n in zip(firsts.tolist(), copies.tolist(), strict=True)]
     edits = [_replacing_vectors(text, normal_lines[changed], words)]
     if len(pairs) > len(changed):
         unused_before = old - np.arange(len(changed)).repeat(copies)
         numbers = (np.arange(len(pairs)) + unused_before + 1)[pair_of_corner]
-        edits.append(Edit(starts, starts, list(map(str, numbers.tolist()))))
+        edits.append(Edit(starts, starts, [b"%d" % number for number in numbers.tolist()]))
     return edits
 
 

@@ -9,8 +9,9 @@ from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet.io.cursor import Cursor, Property
 from simplexnet.io.fields import COLOR, NORMALS, color_of, narrowed, normals_of
+from simplexnet.io.numerals import formatted
 from simplexnet.io.raw import Fields, Placed, RawMesh, ragged, raw_mesh
-from simplexnet.io.scan import Lines, contents, truncated, write_rows
+from simplexnet.io.scan import Lines, contents, truncated
 
 # The keyword is optional, and some writers run it into the first count.
 _HEADER = re.compile(rb"(?:\s|#[^\r\n]*)*+(?:((?:ST|[CN4n])*)OFF([ \t]+BINARY[^\n]*\n)?|(?=\d))")
@@ -92,7 +93,7 @@ def write(mesh: RawMesh, path: Path) -> None:
     tables, color = [mesh.points, *present.values()], color_of(mesh.cell_data)
     with path.open("wb") as file:
         file.write(f"{''.join(reversed(present))}OFF\n{len(mesh.points)} {mesh.n_elements} 0\n".encode())
-        write_rows(file, " ".join(["%r"] * sum(table.shape[1] for table in tables)) + "\n", *tables)
+        file.writelines(formatted(" ".join(["{}"] * sum(table.shape[1] for table in tables)) + "\n", *tables))
         for (_, nodes), rows in mesh.spans():
             tables = [nodes] if color is None else [nodes, color[rows]]
-            write_rows(file, f"{nodes.shape[1]}" + " %r" * sum(t.shape[1] for t in tables) + "\n", *tables)
+            file.writelines(formatted(f"{nodes.shape[1]}" + " {}" * sum(t.shape[1] for t in tables) + "\n", *tables))

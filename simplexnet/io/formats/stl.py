@@ -9,15 +9,16 @@ from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import narrowed
+from simplexnet.io.numerals import formatted
 from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh
-from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
+from simplexnet.io.scan import Lines, contents, syntax_of, truncated
 from simplexnet.topology.source import Block
 
 _FACET = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
 _HEADER = 84
 _SYNTAX = syntax_of(comment=b"")
 _END = re.compile(rb"end\s*solid", re.IGNORECASE)
-_TEXT = "facet normal %r %r %r\n outer loop\n" + "  vertex %r %r %r\n" * 3 + " endloop\nendfacet\n"
+_TEXT = "facet normal {} {} {}\n outer loop\n" + "  vertex {} {} {}\n" * 3 + " endloop\nendfacet\n"
 
 
 def read(path: Path) -> RawMesh:
@@ -58,5 +59,5 @@ def write(mesh: RawMesh, path: Path) -> None:
             file.writelines([b"simplexnet".ljust(_HEADER - 4), len(facets).to_bytes(4, "little"), facets.data])
         else:
             file.write(b"solid mesh\n")
-            write_rows(file, _TEXT, normals, corners.reshape(-1, 9))
+            file.writelines(formatted(_TEXT, normals, corners.reshape(-1, 9)))
             file.write(b"endsolid mesh\n")

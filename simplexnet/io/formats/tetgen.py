@@ -7,8 +7,9 @@ import numpy as np
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.fields import narrowed
+from simplexnet.io.numerals import formatted
 from simplexnet.io.raw import Fields, Numbering, RawMesh, in_sequence, join, raw_mesh, sized
-from simplexnet.io.scan import Lines, contents, syntax_of, truncated, write_rows
+from simplexnet.io.scan import Lines, contents, syntax_of, truncated
 
 MARKER, ATTRIBUTE = "tetgen:ref", "tetgen:attr"
 _SYNTAX = syntax_of(spaces=b",")
@@ -46,8 +47,8 @@ def write(mesh: RawMesh, path: Path) -> None:
     ):
         with _partner(path, suffix).open("wb") as file:
             file.write(" ".join(map(str, [len(tables[0]), *counts])).encode() + b"\n")
-            template = "%d" + " %r" * sum(table.shape[1] for table in tables) + "\n"
-            write_rows(file, template, np.arange(1, len(tables[0]) + 1), *tables)
+            template = "{}" + " {}" * sum(table.shape[1] for table in tables) + "\n"
+            file.writelines(formatted(template, np.arange(1, len(tables[0]) + 1), *tables))
 
 
 def _partner(path: Path, suffix: str) -> Path:
