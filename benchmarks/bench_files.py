@@ -1,10 +1,11 @@
-"""Loading meshes beside trimesh and meshio, and the file commands.
+"""Loading and saving meshes and points beside trimesh, meshio and NumPy, and the file commands.
 
-The targets are 2 for OBJ, and at least 1 / 1.3 for the other formats. `load` also splits cells and
-removes repeats, which the peers do not.
+`load` also splits cells and removes repeats. `save` also reads its file back and flushes it to the disk, and writes
+text with every digit. The peers do none of that.
 """
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import meshio
@@ -13,7 +14,6 @@ import trimesh
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
-from simplexnet.io.warp import warp_file
 
 CELLS = {"small": 2_000, "usual": 200_000, "large": 2_000_000}
 SAMPLES = Path(__file__).resolve().parents[1] / "meshes"
@@ -23,6 +23,7 @@ PUBLIC += ["ex28.msh", "cuubat.msh", "mesh_domains.xdmf", "extruded_hex_mesh.inp
 SURFACE_FILES = {"a.obj": {}, "a.off": {}, "a.ply": {}, "text.ply": {"encoding": "ascii"}, "a.stl": {}, "a.glb": {}}
 VOLUME_FILES = {"a.vtu": {}, "a.vtk": {}, "a.xdmf": {}, "a.mesh": {}, "a.meshb": {}, "a.inp": {}, "a.node": {}}
 VOLUME_FILES |= {"a.msh": {"file_format": "gmsh"}, "text.msh": {"file_format": "gmsh", "binary": False}}
+SAVED = ("a.vtu", "a.vtk", "a.xdmf", "a.mesh", "a.msh")
 
 
 def loading(path, label):
@@ -36,6 +37,21 @@ def loading(path, label):
     return Row(f"load {label}", seconds(lambda: sn.load(path)), peer=peer, theirs=theirs)
 
 
+def saving(K, path, peer, write):
+    theirs = seconds(write, 3)
+    return Row(f"save {path.name}", seconds(lambda: sn.save(K, path, lossy=True), 3), peer=peer, theirs=theirs)
+
+
+def point_rows(points, path):
+    what = f"{len(points):,} points as .csv"
+    theirs = seconds(lambda: np.savetxt(path, points, delimiter=","), 3)
+    yield Row(f"write {what}", seconds(lambda: sn.write_points(points, path), 3), peer="np.savetxt", theirs=theirs)
+    for digits, array in (("every digit", points), ("six decimals", points.round(6))):
+        sn.write_points(array, path)
+        theirs = seconds(lambda: np.loadtxt(path, delimiter=",", skiprows=1))
+        yield Row(f"read {what}, {digits}", seconds(lambda: sn.read_points(path)), peer="np.loadtxt", theirs=theirs)
+
+
 def run(size):
     rng = np.random.default_rng(0)
     sheet = sn.box([0, 0], [1, 1], round((CELLS[size] / 2) ** 0.5))
@@ -47,16 +63,26 @@ def run(size):
         for file, options in SURFACE_FILES.items():
             surface.export(folder / file, **options)
             yield loading(folder / file, f"{file}, {len(sheet.cells):,} triangles")
+            if not options:
+                write = partial(surface.export, folder / f"new_{file}")
+                yield saving(sn.from_trimesh(surface), folder / f"new_{file}", "trimesh", write)
         for file, options in VOLUME_FILES.items():
-            meshio.write(folder / file, meshio.Mesh(points, [("tetra", solid.cells.copy())]), **options)
+            mesh = meshio.Mesh(points, [("tetra", solid.cells.copy())])
+            meshio.write(folder / file, mesh, **options)
             yield loading(folder / file, f"{file}, {len(solid.cells):,} tetrahedra")
+            if file in SAVED:
+                write = partial(meshio.write, folder / f"new_{file}", mesh, **options)
+                yield saving(solid.with_points(points), folder / f"new_{file}", "meshio", write)
+        yield from point_rows(surface.vertices.view(np.ndarray), folder / "points.csv")
         if size == "usual" and DATA.is_dir():
             yield from (loading(DATA / "meshes" / file, file) for file in PUBLIC)
 
         cage = sn.box([-1, -1, -1], [2, 2, 2], 8)
         f = sn.PLMap(cage, np.sin(cage.points))
         sn.save(f, folder / "f.npz")
-        yield Row("warp_file on a.obj", seconds(lambda: warp_file(f, folder / "a.obj", folder / "b.obj")))
+        theirs = seconds(lambda: trimesh.load_mesh(folder / "a.obj", process=False).export(folder / "b.obj"), 2)
+        ours = seconds(lambda: sn.warp_file(f, folder / "a.obj", folder / "b.obj"), 2)
+        yield Row("warp_file on a.obj", ours, peer="trimesh, load and export alone", theirs=theirs)
         for label, arguments in {
             "info on a small mesh": ["info", SAMPLES / "bar_rest.obj"],
             "convert a.obj to PLY": ["convert", folder / "a.obj", "-o", folder / "b.ply"],

@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
-from simplexnet.io.points import read_points, write_points
+from simplexnet.io.points import write_points
 from simplexnet.io.tables import read_table
 from simplexnet.learn.metrics import rse
 from simplexnet.learn.series import windows
@@ -58,12 +58,10 @@ def accuracy(name, values, horizon, window, peer, architectures=("hnn",)):
 
 
 def interfaces(values):
-    """Reading, predicting and the whole command."""
+    """Predicting, and the whole command."""
     with tempfile.TemporaryDirectory() as folder:
         table, network = Path(folder, "series.csv"), Path(folder, "model.onnx")
         write_points(values, table)
-        peer = seconds(lambda: np.loadtxt(table, delimiter=",", skiprows=1))
-        yield Row(f"read {values.size:,} numbers", seconds(lambda: read_points(table)), "s", "np.loadtxt", peer)
         model, cut = sn.HNNForecaster(1, 8, epochs=1).fit(values), windows(values[-1007:], 8).copy()
         yield Row(f"predict {len(cut)} windows", seconds(lambda: model.predict(cut)))
         sn.export(model, network)

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from fast_tmfg import TMFG
+from scipy.stats import rankdata
 from sklearn.datasets import make_friedman1
+from sklearn.metrics import mutual_info_score
 
 import simplexnet as sn
 from benchmarks.common import Row, command, seconds
@@ -39,7 +40,22 @@ def one_factor(n):
     return np.outer(*[np.random.default_rng(0).random(n)] * 2)
 
 
+def pairwise_information(table):
+    """The seconds for all pairs, from those for a hundred."""
+    codes, n = np.argsort(np.argsort(table[:, :101], axis=0), axis=0) // 100, table.shape[1]
+    return seconds(lambda: [mutual_info_score(codes[:, 0], other) for other in codes.T[-100:]]) * n * (n - 1) / 200
+
+
+DEPENDENCES = {
+    "pearson": ("np.corrcoef", lambda table: seconds(lambda: np.corrcoef(table.T) ** 2)),
+    "spearman": ("SciPy", lambda table: seconds(lambda: np.corrcoef(rankdata(table.T, axis=1)) ** 2)),
+    "mutual-information": ("scikit-learn", pairwise_information),
+}
+
+
 def graphs(size):
+    from fast_tmfg import TMFG
+
     for make in (sectors, noise, one_factor):
         n = BESIDE_PEER[size]
         weights = make(n)
@@ -54,9 +70,9 @@ def graphs(size):
         tracemalloc.stop()
         yield Row(f"TMFG, {n:,} variables, {make.__name__}", ours, note=note)
     table = np.random.default_rng(0).normal(size=(1000, BESIDE_PEER[size]))
-    for method in ("pearson", "spearman", "mutual-information"):
-        ours = seconds(functools.partial(sn.dependence, table, method))
-        yield Row(f"dependence, 1,000 rows by {table.shape[1]:,}, {method}", ours)
+    for method, (peer, work) in DEPENDENCES.items():
+        ours, theirs = seconds(functools.partial(sn.dependence, table, method)), work(table)
+        yield Row(f"dependence, 1,000 rows by {table.shape[1]:,}, {method}", ours, "s", peer, theirs)
 
 
 class MaskedDense(torch.nn.Module):
@@ -64,7 +80,8 @@ class MaskedDense(torch.nn.Module):
 
     def __init__(self, K):
         super().__init__()
-        self.masks = [torch.tensor(abs(K.boundary_matrix(d)).T.astype("f4").toarray()) for d in (1, 2, 3)]
+        masks = (torch.tensor(abs(K.boundary_matrix(d)).T.astype("f4").toarray()) for d in (1, 2, 3))
+        self.masks = torch.nn.ParameterList(masks).requires_grad_(False)
         self.layers = torch.nn.ModuleList(torch.nn.Linear(*mask.shape[::-1]) for mask in self.masks)
         self.readout = torch.nn.Linear(sum(K.f_vector), 1)
 

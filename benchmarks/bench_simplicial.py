@@ -58,14 +58,13 @@ def two_layer(size):
     f = sn.approximate(WAVE, SQUARE, 0.05 / GROWTH[size] ** 0.5, target=SQUARE)
     net, x = sn.compile(f, "two-layer"), torch.from_numpy(np.random.default_rng(0).random((2000, 2)))
     weight, bias = net.weight1, net.bias1
-    dense = seconds(lambda: [torch.addmm(bias, part, weight.T).sum() for part in x.split(100)])
+    dense = seconds(lambda: [torch.addmm(bias, part, weight.T).sum() for part in x.split(100)]) / len(x) * 1e9
     with tempfile.TemporaryDirectory() as folder:
         sn.export(net, path := Path(folder, "net.onnx"))
         runs = {"torch": partial(net, x), "ONNX Runtime": partial(onnx_function(path), x.numpy())}
         for name, work in runs.items():
-            times = seconds(work) / len(x) * 1e9, dense / len(x) * 1e9
             what = f"two-layer network of {len(f.domain.cells):,} cells, {name}"
-            yield Row(what, times[0], "ns", "its first layer alone", times[1])
+            yield Row(what, seconds(work) / len(x) * 1e9, "ns", note=f"{dense:.0f} ns for its first layer alone")
 
 
 def run(size):
