@@ -1,5 +1,18 @@
-"""`python -m simplexnet`"""
+"""The `simplexnet` process, also as `python -m simplexnet`."""
 
-from simplexnet.cli.main import main
+import atexit
+import gc
 
-main()
+
+def start() -> None:
+    """Run the command line in a process of its own."""
+    # Imports and tracing make millions of lasting objects, and searching them for cycles is a fifth of a command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from simplexnet.cli.main import main
+
+    main()
+
+
+if __name__ == "__main__":
+    start()
