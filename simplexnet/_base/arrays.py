@@ -59,3 +59,12 @@ def outer_sum(starts: Ints, offsets: Ints) -> Ints:
     for column, offset in zip(sums.T, offsets, strict=True):
         np.add(starts, offset, out=column)
     return sums
+
+
+def nearby_order(x: Floats, low: Floats, extent: float) -> Ints:
+    """The points of a cube in the order of a coarse grid, so that a pass over them stays in the cache."""
+    x = x[:, :4]
+    bins = int(2 ** (16 / x.shape[1]))
+    places = ((x - low[:4]) * ((bins - 1) / (extent or 1))).astype(np.uint16)
+    keys = np.ravel_multi_index(tuple(places.T), (bins,) * x.shape[1]).astype(np.uint16)
+    return np.argsort(keys, kind="stable")  # a radix sort

@@ -59,15 +59,6 @@ class Pins:
         run_blocks(block, len(self.x), 1 << 16)
 
 
-def nearby_order(x: Floats) -> Ints:
-    """An order of the points in which neighbours are close, so that passes over them stay in the cache."""
-    bins, keys = 2 ** (15 // x.shape[1]), np.zeros(len(x))
-    for column in x.T:
-        share = (column - column.min()) / (np.ptp(column) or 1)
-        keys = keys * bins + np.minimum(np.floor(share * bins), bins - 1)
-    return np.argsort(keys.astype(np.int16), kind="stable")  # a radix sort
-
-
 # choose(halvings, cells) -> the cells to halve next, or none to end the round. It is told how often each
 # pin's cell has been cut in this round, (N,), and how many cells there are now.
 Choice = Callable[[Ints, int], Ints]

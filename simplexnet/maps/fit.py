@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simplexnet._base.arrays import in_space, lengths
+from simplexnet._base.arrays import in_space, lengths, nearby_order
 from simplexnet._base.checks import Floats, Ints, finite_rows, one_of, positive, whole
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
 from simplexnet._base.reports import Progress, silent
 from simplexnet.geometry.locator import Locator
 from simplexnet.maps.base import ErrorBound
-from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins, nearby_order
+from simplexnet.maps.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins
 from simplexnet.maps.deformation import deformation
 from simplexnet.maps.least_squares import Problem, affine_trend, bending
 from simplexnet.maps.plmap import OUTSIDE, PLMap
@@ -84,7 +84,7 @@ def fit(
         except ToleranceError as error:
             error.best = error.best.replace(outside=outside)
             raise
-    sites, order = point_numbers(x), nearby_order(x)
+    sites, order = point_numbers(x), _by_place(x)
     chosen = validate(growing, x[order], y[order], sites[order], cage is None, seed, progress or silent)
     f = _finished(chosen.cage, chosen.misses, chosen.history).replace(outside=outside)
     if sites.max() <= x.shape[1]:  # So few points are spent on the affine part, and none is left to test it.
@@ -103,7 +103,7 @@ def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> P
     centres, spreads = _reconciled(y, point_numbers(x))
     conflict, rounding = spreads.max() >= eps, 64 * np.finfo(float).eps * np.abs(y).max()
     allowed = np.maximum(np.where(spreads < eps, eps - spreads, eps) - rounding, rounding / 16)
-    order = nearby_order(x)
+    order = _by_place(x)
     history = _refine_until(cage, x[order], centres[order], allowed[order], progress)
     misses = lengths(PLMap(cage.complex, cage.values)(x) - y)
     f = _finished(cage, misses, history)
@@ -166,6 +166,11 @@ def _failing(K: Complex, pins: Pins, excess: Floats) -> Choice:
 def _finished(cage: Cage, misses: Floats, history: list[list[float]]) -> PLMap:
     notes: dict[str, Any] = {"pairs": len(misses), "rms_error": _rms(misses), "history": history}
     return PLMap(cage.complex, cage.values, error=ErrorBound(misses.max(), "sampled"), notes=notes)
+
+
+def _by_place(x: Floats) -> Ints:
+    low = x.min(axis=0)
+    return nearby_order(x, low, (x.max(axis=0) - low).max())
 
 
 def _rms(distances: Floats) -> float:

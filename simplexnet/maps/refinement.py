@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from simplexnet._base.arrays import grown
+from simplexnet._base.arrays import grown, nearby_order
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import ToleranceError
 from simplexnet._base.reports import Progress, place
@@ -81,11 +81,7 @@ class Refinement:
 
     def _by_place(self, rows: Ints) -> Ints:
         """Cells in the order of a coarse grid, so that neighbours are measured, cut and stored together."""
-        x = self.mesh.points.take(self.mesh.cells[rows, 0], axis=0)[:, :4]
-        bins = int(2 ** (16 / x.shape[1]))
-        places = ((x - self._low[:4]) * ((bins - 1) / (self._extent or 1))).astype(np.uint16)
-        keys = np.ravel_multi_index(tuple(places.T), (bins,) * x.shape[1]).astype(np.uint16)
-        return rows[np.argsort(keys, kind="stable")]
+        return rows[nearby_order(self.mesh.points.take(self.mesh.cells[rows, 0], axis=0), self._low, self._extent)]
 
     def _check_prospects(self, marked: Ints, eps: float) -> None:
         """Raise if halving the cells that miss `eps` will never do, or not within the budget."""
