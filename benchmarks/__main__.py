@@ -1,12 +1,13 @@
-"""Run benchmarks and print a Markdown table for each."""
+"""Run benchmarks and print a Markdown table for each, then the worst ratios."""
 
 import argparse
-import importlib
 import os
 import pkgutil
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import benchmarks
-from benchmarks.common import SIZES
+from benchmarks.common import SIZES, table
 
 modules = [module.name for module in pkgutil.iter_modules(benchmarks.__path__)]
 suites = [name.removeprefix("bench_") for name in modules if name.startswith("bench_")]
@@ -20,10 +21,15 @@ options = parser.parse_args()
 for variable in ("NUMBA_NUM", "OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "IGL_NUM", "VTK_SMP_MAX"):
     os.environ[f"{variable}_THREADS"] = str(options.threads)
 
+ratios = []
 for suite in options.suites:
     for size in options.size:
-        print(f"\n### {suite}, {size}, threads: {options.threads}\n")
-        print("| what | ours | peer | theirs | ratio | note |\n|---|---|---|---|---|---|")
-        for row in importlib.import_module(f"benchmarks.bench_{suite}").run(size):
-            versus = f"{row.theirs:.4g} {row.unit} | {row.theirs / row.ours:.1f}x" if row.theirs else " | "
-            print(f"| {row.what} | {row.ours:.4g} {row.unit} | {row.peer} | {versus} | {row.note} |", flush=True)
+        print(f"\n### {suite}, {size}, threads: {options.threads}\n", flush=True)
+        # In a process of its own, a suite's peak memory is its own, and no other's threads or heap disturb it.
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            rows = process.submit(table, suite, size).result()
+        ratios += [(row.speedup, f"{row.what} ({suite}, {size}), beside {row.peer}") for row in rows if row.speedup]
+
+print("\n### The worst ratios\n")
+for ratio, what in sorted(ratios)[:10]:
+    print(f"- {ratio:.3g}x: {what}")

@@ -1,5 +1,6 @@
 """What every benchmark shares. A benchmark module has `run(size)`, which yields `Row`s."""
 
+import importlib
 import subprocess
 import sys
 import time
@@ -19,6 +20,22 @@ class Row(NamedTuple):
     peer: str = ""
     theirs: float | None = None
     note: str = ""
+
+    @property
+    def speedup(self):
+        """The ratio, if this is a time beside a peer's."""
+        return self.theirs / self.ours if self.theirs and self.unit.startswith(("s", "ms", "ns")) else None
+
+
+def table(suite, size):
+    """Run a suite, print its rows as they come, and return them."""
+    print("| what | ours | peer | theirs | ratio | note |\n|---|---|---|---|---|---|")
+    rows = []
+    for row in importlib.import_module(f"benchmarks.bench_{suite}").run(size):
+        versus = f"{row.theirs:.4g} {row.unit} | {row.theirs / row.ours:.3g}x" if row.theirs else " | "
+        print(f"| {row.what} | {row.ours:.4g} {row.unit} | {row.peer} | {versus} | {row.note} |", flush=True)
+        rows.append(row)
+    return rows
 
 
 def seconds(work, repeats=5, budget=2.0):
