@@ -84,7 +84,7 @@ def surface_rows(name, K):
 
 def solid_rows(name, K):
     note = f"{len(K.cells):,} tetrahedra"
-    ours, theirs = seconds(lambda: fresh(K).f_vector), seconds(lambda: simplex_tree(K))
+    ours, theirs = seconds(lambda: fresh(K).f_vector), seconds(lambda: simplex_tree(K), repeats=1)
     yield Row(f"all faces, {name}", ours, peer="gudhi", theirs=theirs, note=note)
     yield betti_row(name, K)
 

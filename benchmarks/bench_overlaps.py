@@ -13,6 +13,8 @@ from simplexnet.maps.conflicts import conflicts
 from simplexnet.nets.exported import onnx_function
 
 CELLS = {"small": 2_000, "usual": 200_000, "large": 2_000_000}
+# Meshes, and how many times each is split.
+RELU = {"small": {"woody.obj": 0}, "usual": {"alligator.obj": 0, "bunny.mesh": 0}, "large": {"alligator.obj": 2}}
 
 
 def bent(K):
@@ -35,7 +37,7 @@ def overlaps(size):
     meshes = {
         "square": square,
         "cube": sn.box([0] * 3, [1] * 3, round((cells / 6) ** (1 / 3))),
-        "sphere": sn.sphere(round((cells / 12) ** 0.5)),
+        "sphere": sn.sphere(round((cells / 48) ** 0.5)),
         "unwelded square": sn.Complex(np.arange(square.cells.size).reshape(-1, 3), square.points[square.cells.ravel()]),
     }
     if size == "usual":
@@ -67,8 +69,9 @@ def compression(what, g, K, eps):
     return Row(f"compress onto {onto}, {what}", ours, note=f"{len(made[0].domain.cells):,} cells at {eps:g}")
 
 
-def relu(name, count=64):
-    f = bent(sn.load(DATA / "meshes" / name))
+def relu(name, splits, count=64):
+    f = bent(sn.subdivide(sn.load(DATA / "meshes" / name), "edgewise", splits))
+    name = f"{name}, {len(f.domain.cells):,} cells"
     net, x = sn.compile(f, "relu"), centres(f.domain, count)
     weights = sum(layer.weight.nnz for layer in net.affine)
     yield Row(f"compile relu, {name}", seconds(lambda: sn.compile(fresh(f), "relu")), note=f"{weights:,} weights")
@@ -84,5 +87,5 @@ def relu(name, count=64):
 
 def run(size):
     yield from overlaps(size)
-    for name in {"small": ["woody.obj"], "usual": ["alligator.obj", "bunny.mesh"], "large": ["ge_bracket.vtu"]}[size]:
-        yield from relu(name)
+    for name, splits in RELU[size].items():
+        yield from relu(name, splits)
