@@ -106,7 +106,8 @@ def _residue(space: Space, n: int, lowest: int, prime: int) -> tuple[int, int]:
             rows[i, j] = x = (x - rows[0, j]) % prime if i else x
             square += x * x % prime
             along += x * space.shear[j]
-        rows[i, d] = (square % prime * ((1 << space.shift) % prime) - (along % prime) ** 2) % prime
+        along %= prime  # Some releases of Numba take a power of an integer in floating point.
+        rows[i, d] = (square % prime * ((1 << space.shift) % prime) - along * along) % prime
     numerator = denominator = 1
     for j in range(n):
         best = j + 1
