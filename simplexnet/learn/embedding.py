@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from simplexnet._base.checks import Floats, Ints
 from simplexnet.nets.hnn import VertexLayer
 from simplexnet.nets.hnn_layers import uniform
+from simplexnet.nets.tracing import tracing
 
 BINS = 32
 FARTHEST = 2.0**30  # standard deviations; squares stay finite
@@ -133,7 +134,8 @@ class Embedding(nn.Module):
     def forward(self, scaled: Tensor) -> Tensor:
         score, rank, missing, category = scaled.permute(2, 1, 0)[:, :, None].contiguous().unbind()
         squeezed = score / torch.sqrt(1 + (score / REACH).square())
-        waves = (rank * self.frequencies).cos_()
+        phases = rank * self.frequencies
+        waves = (phases + np.pi / 2).sin() if tracing() else phases.cos_()  # onnxruntime 1.27 has no float64 cosine.
         vertices = self.layer(torch.cat([squeezed, waves, missing], dim=1).mul_(self.amplitudes))
         if self.table is not None:
             rows = category.squeeze(1).index_select(0, self.categorical).long() + self.first_rows

@@ -16,7 +16,6 @@ from simplexnet.learn.forecast_join import StarReadout
 from simplexnet.learn.forecast_linear import FAR, VIEWS, LinearPath, centred, familiar, views
 from simplexnet.nets.hnn import HNN
 from simplexnet.nets.hnn_layers import uniform
-from simplexnet.nets.tracing import tracing
 from simplexnet.topology.complex import Complex
 
 STEPS = 4  # of our LSTM, which reads a window in at most this many patches
@@ -73,9 +72,7 @@ class ForecastNetwork(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         z = ((x.double() - self.centre) / self.scale).transpose(1, 2).contiguous()
-        # ONNX Runtime's LSTM aborts the process on an empty batch, so an export adds one window.
-        y = self.standardised(nn.functional.pad(z, (0, 0, 0, 0, 0, 1)))[:-1] if tracing() else self.standardised(z)
-        y = y.transpose(1, 2) * self.scale + self.centre
+        y = self.standardised(z).transpose(1, 2) * self.scale + self.centre
         return y[:, 0] if self.shape.single else y
 
     def example_inputs(self) -> tuple[Tensor]:

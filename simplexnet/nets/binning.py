@@ -9,7 +9,7 @@ from simplexnet.geometry.grid import Grid
 from simplexnet.geometry.grid_layout import node_parts
 from simplexnet.nets.columns import Columns, Frames
 from simplexnet.nets.network import add_constant
-from simplexnet.nets.ragged import indices, pick, put
+from simplexnet.nets.ragged import indices, known_within, pick, put
 
 
 class Binning(nn.Module):
@@ -35,7 +35,7 @@ class Binning(nn.Module):
         return self._descend(x, self.root(x, None), self.depth)
 
     def _descend(self, x: Tensor, bins: Tensor, depth: int) -> Tensor:
-        if depth == 0:
+        if depth == 0 or known_within(bins):
             return bins
         entry = pick(self.entries, pick(self.starts, bins).long())
         deeper = indices(entry < 0)

@@ -95,7 +95,7 @@ class CellGate(nn.Module):
         rounding, reach, extent, blur = self._limits()
         # Far and non-finite points are swapped for one inside, so that no later operator meets a NaN.
         near = ((x - self.centre).abs() <= extent + reach).all(dim=1)
-        x = torch.where(near[:, None], x, self.points[self.cells[self.spare_cell, 0]])
+        x = torch.where(near[:, None], x, self.points[self.cells[self.spare_cell, :1]])
         owner, cell = self._candidates(x.detach() - self.centre, reach + 16 * rounding, extent, blur)
         # One spare pair after the others is what a point with no cell gets.
         owner = torch.cat([owner, owner.new_full((1,), -1)]) + 1

@@ -17,6 +17,7 @@ from simplexnet._base.files import PathLike, replacing
 from simplexnet.maps.base import Map
 from simplexnet.nets.compile import compile
 from simplexnet.nets.exported import METADATA, SUFFIXES, onnx_function
+from simplexnet.nets.network import MapNetwork
 from simplexnet.nets.tracing import plain_operators
 
 OPSET = 18
@@ -86,26 +87,39 @@ def _write_program(module: nn.Module, inputs: Inputs, metadata: str, path: Path)
 
 
 def _write_torchscript(module: nn.Module, inputs: Inputs, metadata: str, path: Path) -> Runner:
+    from torch.jit._serialization import load, save  # In torch 2.16 these three have no public name.
+    from torch.jit._trace import trace
+
     whole = path.with_suffix(".traced")
-    traced = torch.jit.trace(module, inputs, check_trace=False)
+    traced = trace(module, inputs, check_trace=False)
+    torch._C._jit_pass_inline(traced.graph)
     _follow_input_device(traced.graph)
-    torch.jit.save(traced, whole, {METADATA: metadata})
+    _prevent_fusion(traced.graph)
+    save(traced, whole, {METADATA: metadata})
     with zipfile.ZipFile(whole) as source, zipfile.ZipFile(path, "w") as target:
         for entry in source.infolist():
             if not entry.filename.endswith(".debug_pkl"):  # They hold paths of this machine.
                 target.writestr(entry, source.read(entry))
     whole.unlink()
-    return torch.jit.load(path)
+    return load(path)
 
 
 def _follow_input_device(graph: Any) -> None:
     """A trace makes each new tensor on the CPU. Make them where the input is, so that the file runs on a GPU."""
-    torch._C._jit_pass_inline(graph)
     _, x, *_ = graph.inputs()
     device = graph.prependNode(graph.create("prim::device", [x])).output().setType(torch._C.DeviceObjType.get())
     for node in graph.findAllNodes("prim::Constant"):
         if node.output().type() == device.type():
             node.output().replaceAllUsesWith(device)
+
+
+def _prevent_fusion(graph: Any) -> None:
+    """On a GPU, TorchScript fuses operators for the sizes of its first run, and fails where one of those was zero.
+
+    It never fuses across a side effect, and reading the clock is the cheapest.
+    """
+    for node in [node for node in graph.nodes() if node.kind().startswith("aten::")]:
+        graph.create("prim::TimePoint").insertAfter(node).output().setType(torch._C.IntType.get())
 
 
 def _write_onnx(shape: torch.Size, module: nn.Module, inputs: Inputs, metadata: str, path: Path) -> Runner:
@@ -118,6 +132,7 @@ def _write_onnx(shape: torch.Size, module: nn.Module, inputs: Inputs, metadata: 
     names += [f"input{i}" for i in range(len(names), len(inputs))]
     # The tracing exporter keeps float64 constants whole, and takes a fraction of the default exporter's time.
     options: Any = {"dynamo": False, "opset_version": OPSET, "dynamic_axes": {"x": {0: "batch"}, "y": {0: "batch"}}}
+    module = module if isinstance(module, MapNetwork) else _NeverEmpty(module).eval()
     torch.onnx.export(module, inputs, str(path), input_names=names, output_names=["y"], **options)
     model = onnx.load(path, format="protobuf")
     for axis, length in zip(model.graph.output[0].type.tensor_type.shape.dim[1:], shape[1:], strict=False):
@@ -130,6 +145,18 @@ def _write_onnx(shape: torch.Size, module: nn.Module, inputs: Inputs, metadata: 
     onnx.save(model, path, format="protobuf")
     run = onnx_function(path)
     return lambda *tensors: torch.from_numpy(run(*(tensor.numpy() for tensor in tensors)))
+
+
+class _NeverEmpty(nn.Module):
+    """Runs an empty batch as one row of zeros. onnxruntime would crash in an LSTM, and before 1.32 in a MatMul."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, x: Tensor, *others: Tensor) -> Tensor:
+        rows: Any = x.shape[0]  # A trace makes it a tensor.
+        return self.module(torch.cat([x, x.new_zeros(1, *x.shape[1:])])[: rows.clamp(min=1)], *others)[:rows]
 
 
 def _verify(run: Runner, expected: Tensor, inputs: Inputs, rounding: float, path: PathLike) -> None:

@@ -25,14 +25,10 @@ def uniform(shape: tuple[int, ...], variance: float | Tensor, generator: torch.G
 
 def read_out(levels: list[Tensor], readout: Tensor, spans: Spans) -> Tensor:
     """(spans * units, batch) the weighted sums of each span of neurons."""
-    values, first = _by_rows(torch.cat(levels)), spans[0][0]
-    sums = [values[:, a:b].flatten(1) @ readout[a - first : b - first].transpose(1, 2).flatten(0, 1) for a, b in spans]
-    return torch.cat(sums, dim=1).T
-
-
-def _by_rows(values: Tensor) -> Tensor:
-    """The batch first, which is the only place where ONNX can reshape an empty one."""
-    return values.permute(2, 0, 1)
+    values, first = torch.cat(levels), spans[0][0]
+    return torch.cat(
+        [readout[a - first : b - first].transpose(0, 1).flatten(1) @ values[a:b].flatten(0, 1) for a, b in spans]
+    )
 
 
 class HasseLayers(nn.Module):
@@ -81,7 +77,7 @@ class HasseLayers(nn.Module):
         """The neurons of each level, from ordinary torch operators. This is the definition."""
         levels = [vertices]
         for faces, weights, biases in self.by_level(weight, bias):
-            inputs = torch.cat([levels[-1].index_select(0, faces[:, j]) for j in range(faces.shape[1])], dim=1)
+            inputs = levels[-1].index_select(0, faces.flatten()).unflatten(0, faces.shape).flatten(1, 2)
             levels.append(torch.relu(weights.transpose(1, 2).flatten(2) @ inputs + biases[..., None]))
         return levels
 
@@ -105,8 +101,8 @@ class DenseLayers(nn.Module):
     def forward(self, vertices: Tensor, readout: Tensor) -> Tensor:
         levels = [vertices]
         for weight, bias in zip(self.weights, self.biases, strict=True):
-            sums = (_by_rows(levels[-1]).flatten(1) @ weight.T).unflatten(1, bias.shape)
-            levels.append(torch.relu(sums + bias).permute(1, 2, 0))
+            sums = (weight @ levels[-1].flatten(0, 1)).unflatten(0, bias.shape)
+            levels.append(torch.relu(sums + bias[..., None]))
         return read_out(levels, readout, self.spans)
 
 

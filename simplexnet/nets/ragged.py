@@ -5,10 +5,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from simplexnet.nets.tracing import tracing
+
 
 def indices(mask: Tensor) -> Tensor:
     """Where a flat mask holds."""
     return mask.nonzero()[:, 0]
+
+
+def known_within(rows: Tensor, count: int = 0) -> bool:
+    """Whether there are `count` rows at most, which a graph never knows. A GPU pays for every stage it starts."""
+    return not tracing() and len(rows) <= count
 
 
 def pick(table: Tensor, columns: Tensor) -> Tensor:

@@ -20,10 +20,11 @@ from simplexnet.nets.columns import Columns, Frames, at_least, dot, total
 from simplexnet.nets.descent import Descent
 from simplexnet.nets.network import add_constant
 from simplexnet.nets.projection import Projection, distance_bounds
-from simplexnet.nets.ragged import expand, indices, lowest, pick, put, winners
+from simplexnet.nets.ragged import expand, indices, known_within, lowest, pick, put, winners
 
 # How many candidates each stage tests, up to two dimensions and beyond. The rest of a list goes all at once.
 STAGES = (1, 1, 1, 2, 3), (1, 1, 1, 1, 2, 2, 3, 4, 6, 10)
+FEW = 1 << 17  # points, for which a GPU tests whole lists sooner than it starts the stages
 
 Place = list[Tensor]  # each point's cell, then its d weights after the first
 
@@ -124,7 +125,7 @@ class Router(nn.Module):
         self, x: Tensor, bins: Tensor, slots: Tensor, stages: tuple[int, ...], limits: _Limits
     ) -> tuple[Place, Tensor]:
         """`forward`, by the first slot from `slots` on whose cell contains each point."""
-        if not stages:
+        if not stages or known_within(bins, FEW):
             return self._settle(x, bins, slots, limits)
         if (width := stages[0]) == 1:
             test = self._test(x, self._candidates(slots))
@@ -148,8 +149,10 @@ class Router(nn.Module):
         centre, scale = self.surroundings.unbind()
         offsets = (x.detach() - centre) * scale
         missed = indices((place[0] < 0) & (dot(offsets, offsets) < 1))
-        owner, closest = self._closest(pick(x, missed), limits)
-        cell, *weights = _updated(place, pick(missed, owner), closest)
+        if not known_within(missed):
+            owner, closest = self._closest(pick(x, missed), limits)
+            place = _updated(place, pick(missed, owner), closest)
+        cell, *weights = place
         return [cell.clamp(min=self.first_cell), *weights], indices(cell < 0)
 
     def _scan(self, x: Tensor, bins: Tensor, slots: Tensor, limits: _Limits) -> tuple[Tensor, Place]:

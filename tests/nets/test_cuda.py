@@ -9,6 +9,7 @@ from scipy.spatial import Delaunay
 
 import simplexnet as sn
 from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.router import FEW
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -56,6 +57,9 @@ def test_a_compiled_map(domain, outside, form):
     net.cuda()
     for count in (len(x), 0, 1, 4):
         assert_same(net(x[:count].cuda()), expected[:count])
+    if form == "routed":  # A large batch goes through the stages.
+        copies = 4 * FEW // len(x)
+        assert_same(net(x.repeat(copies, 1).cuda()), expected.repeat(copies, 1))
 
 
 @pytest.mark.parametrize("domain", ["interval", "plane", "volume"])
@@ -107,6 +111,17 @@ def test_the_hnn_unit(channels, architecture):
     assert_same(rewired[0](x.cuda()), rewired[1](x))
 
 
+@pytest.mark.parametrize("first", [0, 1, 300])
+@pytest.mark.parametrize(("domain", "outside"), [("plane", "nan"), ("surface", "nearest"), ("volume", "extend")])
+def test_torchscript_answers_whatever_batch_came_first(tmp_path, domain, outside, first):
+    net = sn.compile(wavy(domain, outside))
+    sn.export(net, tmp_path / "net.pt")
+    run, inside = torch.jit.load(tmp_path / "net.pt", "cuda"), torch.tensor(net.sample_points(300))
+    for x in (inside[:first], inside, awkward_points(net)):
+        for _ in range(3):
+            assert_same(run(x.cuda()), net(x))
+
+
 def table_model():
     X = np.random.default_rng(0).normal(size=(200, 5))
     labels = np.where(X[:, 0] * X[:, 1] > 0, "a", "b")
@@ -144,5 +159,5 @@ def test_a_module_on_the_gpu_exports_files_that_run_anywhere(tmp_path, name):
 
     program = move_to_device_pass(torch.export.load(tmp_path / "net.pt2"), "cuda").module()
     for run in (program, torch.jit.load(tmp_path / "net.pt", "cuda"), torch.jit.load(tmp_path / "net.pt").cuda()):
-        for _ in range(4):  # TorchScript fuses operators after its first runs.
+        for _ in range(4):  # TorchScript optimises after its first runs.
             assert_same(run(x.cuda()), expected, atol)

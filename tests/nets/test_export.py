@@ -72,6 +72,34 @@ def test_one_file_plays_every_frame(tmp_path, K, outside):
         np.testing.assert_allclose(run(x, frame), sn.PLMap(K, frame, outside)(x), atol=1e-13)
 
 
+def test_torchscript_leaves_the_graph_unfused(tmp_path):
+    K = sn.box([0, 0], [1, 1], 5)
+    sn.export(sn.PLMap(K, K.points), tmp_path / "net.pt")
+    # The fuser that a GPU has by default, turned on for the CPU.
+    program = """
+import torch
+torch._C._jit_override_can_fuse_on_cpu(True)
+torch._C._jit_set_te_must_use_llvm_cpu(False)
+for run, fused in ((torch.jit.trace(lambda x: 2 * x + 1, torch.ones(1)), True), (torch.jit.load("net.pt"), False)):
+    for _ in range(3):
+        run(torch.full((5, 2), 0.3, dtype=torch.float64))
+    assert ("TensorExprGroup" in str(torch.jit.last_executed_optimized_graph())) == fused
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", program], cwd=tmp_path, check=True)
+
+
+class ReadsFirstRow(torch.nn.Module):
+    def forward(self, x):
+        return x + 0 * x[0]
+
+
+def test_an_onnx_graph_never_meets_an_empty_batch(tmp_path):
+    sn.export(ReadsFirstRow(), tmp_path / "net.onnx", example=torch.rand(4, 2))
+    x = np.arange(6, dtype=np.float32).reshape(3, 2)
+    for count in (0, 1, 3):
+        np.testing.assert_array_equal(onnx_function(tmp_path / "net.onnx")(x[:count]), x[:count], strict=True)
+
+
 class Misleading(torch.nn.Module):
     def forward(self, x):
         return x + torch.jit.is_tracing()

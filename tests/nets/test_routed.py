@@ -53,6 +53,18 @@ def test_equals_the_map(domain, outside, either_path):
     np.testing.assert_allclose(net(torch.tensor(x)), expected, atol=1e-11)
 
 
+@pytest.mark.parametrize("few", [0, 50, 1000])
+@pytest.mark.parametrize("spread", [0, 0.1])
+@pytest.mark.parametrize("domain", ["plane", "surface", "volume"])
+def test_skipping_stages_as_on_a_gpu_changes_no_place(domain, spread, few, monkeypatch):
+    monkeypatch.setattr("simplexnet.nets.router.FEW", few)
+    net = sn.compile(wavy(DOMAINS[domain](), "nearest"))
+    x = torch.tensor(net.sample_points(400) + np.random.default_rng(0).normal(0, spread, (400, net.in_features))).T
+    with plain_operators():
+        expected = net.router(x)
+    torch.testing.assert_close(net.router(x), expected, rtol=0, atol=1e-12)
+
+
 @pytest.mark.parametrize(("domain", "outside"), [("plane", "nearest"), ("surface", "extend"), ("volume", "extend")])
 def test_is_differentiable_in_its_input(domain, outside, either_path):
     f = wavy(DOMAINS[domain](), outside)
