@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo lint test test-browser test-install docs benchmark
+.PHONY: demo lint test test-browser test-install test-oldest docs benchmark
 
 .venv/ready: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -27,6 +27,13 @@ test-browser: .venv/ready
 
 test-install:
 	PYTHON=$(PYTHON) tests/install.sh
+
+# The tests, on the oldest release of each dependency that pyproject.toml allows. Needs uv on the PATH.
+test-oldest:
+	uv venv --quiet --clear --python $(PYTHON) .venv/oldest
+	uv pip install --quiet --python .venv/oldest --resolution lowest-direct -e ".[html]"
+	uv pip install --quiet --python .venv/oldest "dask[array,distributed]" mpmath pytest pytest-xdist
+	OMP_NUM_THREADS=1 .venv/oldest/bin/pytest -n 2 --dist loadfile
 
 docs: .venv/ready
 	$(BIN)/python docs/make.py --pictures

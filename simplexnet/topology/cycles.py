@@ -41,11 +41,13 @@ class _Level(NamedTuple):
 
     def solve(self, known: sparse.sparray, transposed: bool = False) -> Ints:
         """The integers that the triangular block, or its transpose, sends to minus `known`."""
+        from scipy.sparse import safely_cast_index_arrays
         from scipy.sparse.linalg import spsolve_triangular
 
         if not known.count_nonzero():
             return np.zeros(known.shape, np.int64)
         block = self.boundary[self.facets][:, self.simplices].astype(np.float64)
+        block.indices, block.indptr = safely_cast_index_arrays(block)  # SuperLU takes 32 bits.
         solution = spsolve_triangular(block.T if transposed else block, -known.toarray(), lower=transposed)
         return _reduced(solution, None).astype(np.int64)
 
