@@ -57,7 +57,7 @@ def graphs(size):
     from fast_tmfg import TMFG
 
     for make in (sectors, noise, one_factor):
-        n = BESIDE_PEER[size]
+        n = min(BESIDE_PEER[size], 1000) if make is one_factor else BESIDE_PEER[size]  # There the peer is cubic.
         weights = make(n)
         theirs = seconds(lambda w=weights: TMFG().fit(pd.DataFrame(w, copy=True), "unweighted_sparse_W_matrix"))
         ours = seconds(functools.partial(sn.tmfg, weights))
