@@ -41,6 +41,11 @@ class _Lists(NamedTuple):
     lengths: Array
     entries: Array
 
+    @property
+    def owners(self) -> Array:
+        """The list of each entry."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
 
 def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
     """Index the usable cells of `K`, a level at a time, until no bin is crowded or the budget is spent."""
@@ -73,25 +78,38 @@ class _Builder:
     def fill(self, regions: Boxes | None, waiting: _Lists) -> tuple[Level, _Lists]:
         """Lay a grid over each region, or the root over everything, and list the cells waiting for it."""
         counts, members = waiting
-        owners = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        starts = np.r_[0, counts.cumsum()]
+
+        def design(a: int, b: int) -> tuple[Array, ...]:
+            some = None if regions is None else regions.rows(slice(a, b))
+            return self._design(some, _Lists(counts[a:b], members[starts[a] : starts[b]]))
+
+        *boxes, rates, bins = map(np.concatenate, zip(*run_blocks(design, len(counts), BLOCK // 8), strict=True))
+        self.budget += 0 if regions is None else len(members)
+        while (lists := self._list(level := lay_out(Boxes(*boxes), rates, bins), waiting.owners, members)) is None:
+            bins /= 4
+        return level, lists
+
+    def _design(self, regions: Boxes | None, waiting: _Lists) -> tuple[Array, ...]:
+        """The arguments of `lay_out` for each region, chosen on a sample of its cells."""
+        counts, members = waiting
         spread = np.arange(1, 257 if regions is None else 9) * 0.6180339887 % 1
         samples = members[(np.cumsum(counts) - counts)[:, None] + (counts[:, None] * spread).astype(int)]
         inherited = np.eye(self.K.ambient_dim)[None] if regions is None else regions.axes
         axes, rates, slivers = directions(self.charts, samples, inherited)
-        boxes = self._enclose(regions, axes, owners, members)
+        boxes = self._enclose(regions, axes, waiting.owners, members)
         if regions is None:
             bins, allowed = self.aims.root_bins * counts, np.array([self.aims.entries])
         else:
             bins, allowed = self.aims.nested_bins * counts, self.aims.entries / np.where(slivers, 4, 2)
-            self.budget += len(members)
+        fine = np.arange(len(counts))  # the grids that may be too fine for their cells
         for _ in range(4):
-            excess = self._typical_entries(lay_out(boxes, rates, bins), samples) / allowed
-            if excess.max() <= 1:
+            level = lay_out(boxes.rows(fine), rates[fine], bins[fine])
+            excess = self._typical_entries(level, samples[fine]) / allowed[fine]
+            if not len(fine := fine[excess > 1]):
                 break
-            bins /= np.where(excess > 1, 1.1 * excess**1.5, 1)
-        while (lists := self._list(level := lay_out(boxes, rates, bins), owners, members)) is None:
-            bins /= 4
-        return level, lists
+            bins[fine] /= 1.1 * excess[excess > 1] ** 1.5
+        return *boxes, rates, bins
 
     def _enclose(self, regions: Boxes | None, axes: Floats, owners: Array, members: Array) -> Boxes:
         """The least box along `axes` that holds what each region has of its members."""

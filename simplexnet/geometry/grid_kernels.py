@@ -15,6 +15,9 @@ from simplexnet.geometry.chart_kernels import differentiate, dot
 
 # While a list is sorted, each entry holds a cell in its low bits and its rank above them.
 CELL_BITS = 27
+# A list is sorted in runs, which keeps a long one linear in time, by comparing several entries at once.
+RUN, LANES = 128, 8
+ROOM = RUN + LANES
 
 
 @inline
@@ -203,27 +206,36 @@ def divide_shares(members: Array, counts: Array, shares: Array, sums: Array) -> 
 def count_pairs(pairs: Array, counts: Array) -> None:
     """Add each pair to its bin's count."""
     for i in range(len(pairs)):
-        counts[pairs[i, 0]] += 1
+        counts[np.uint32(pairs[i, 0])] += 1
 
 
 @hot_kernel
 def place_pairs(pairs: Array, cursors: Array, entries: Array) -> None:
     """Put each pair's cell at its bin's cursor."""
     for i in range(len(pairs)):
-        entries[cursors[pairs[i, 0]]] = pairs[i, 1]
-        cursors[pairs[i, 0]] += 1
+        number = np.uint32(pairs[i, 0])
+        entries[np.uint32(cursors[number])] = pairs[i, 1]
+        cursors[number] += 1
 
 
 @hot_kernel
 def rank_lists(starts: Array, entries: Array) -> None:
     """Put the likeliest cells first in each list, and strip the ranks."""
+    ranked = scratch(np.int32, ROOM)
     for b in range(len(starts) - 1):
-        start, stop = starts[b], starts[b + 1]
-        for i in range(start + 1, stop):
-            entry, slot, floor = entries[i], i, max(start, i - 64)  # Keeps a long list linear in time.
-            while slot > floor and entries[slot - 1] > entry:
-                entries[slot] = entries[slot - 1]
-                slot -= 1
-            entries[slot] = entry
+        first, stop = starts[b], starts[b + 1]
+        while stop - first > 1:
+            count = min(stop - first, RUN)
+            for i in range(count):
+                ranked[i] = entries[np.uint64(first + i)]
+            for lane in range(LANES):
+                ranked[np.uint64(count + lane)] = 2**31 - 1
+            for i in range(count):  # An entry's place is the number below it. Counting has no branch to mispredict.
+                entry, below = ranked[i], np.int32(0)
+                for group in range((count + LANES - 1) // LANES):
+                    for lane in range(LANES):
+                        below = np.int32(below + (ranked[np.uint64(group * LANES + lane)] < entry))
+                entries[np.uint64(first + below)] = entry
+            first += count
     for i in range(starts[0], starts[-1]):
-        entries[i] &= (1 << CELL_BITS) - 1
+        entries[np.uint64(i)] &= (1 << CELL_BITS) - 1

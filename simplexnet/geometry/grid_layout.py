@@ -15,6 +15,10 @@ class Boxes(NamedTuple):
     axes: Floats  # (n, D, D) orthonormal rows
     extents: Floats  # (n, D)
 
+    def rows(self, rows: Array | slice) -> "Boxes":
+        """Some of the boxes."""
+        return Boxes._make(part[rows] for part in self)
+
 
 class Level(NamedTuple):
     """The grids of one level, with their bins counted from 0; `grid_kernels` gives a node's layout."""

@@ -35,11 +35,12 @@ def plan(K: Complex, thorough: bool) -> Plan:
     elif K.dim <= 2:
         bins = 10.0 if count < 1 << 15 else 4.0 if count < 1 << 17 else 1.5
     else:
-        bins = max(12 / thrift**2, min(16 / thrift, 2.5), 0.6)
+        bins = min(max(400 / thrift**2, 0.6), 12.0)
     # About twice the cells round one vertex, which no finer grid can part.
     long_list = 2 * math.factorial(K.dim + 1) + 4.0
     entries = 10.0 if K.dim <= 2 else 24 * doubling
     if thrift == 1 and (K.dim > 2 or count < 1 << 17):  # Here a shorter search is worth a longer build.
         long_list, entries = 0.65 * long_list, entries * (1.3 if K.dim > 2 else 2)
-    nested_bins, traffic = max(2 / thrift, 0.4), min(thrift**3, 20 if K.dim < K.ambient_dim else 40)
+    least_bins, most_traffic = (1.5, 16) if K.dim < K.ambient_dim else (0.4, 40)  # A surface gains only by nesting.
+    nested_bins, traffic = max(2 / thrift, least_bins), min(thrift**3, most_traffic)
     return Plan(int(words * spare), bins * spare, nested_bins, entries * spare**0.7, long_list, traffic)
