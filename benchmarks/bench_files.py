@@ -23,6 +23,7 @@ PUBLIC += ["ex28.msh", "cuubat.msh", "mesh_domains.xdmf", "extruded_hex_mesh.inp
 SURFACE_FILES = {"a.obj": {}, "a.off": {}, "a.ply": {}, "text.ply": {"encoding": "ascii"}, "a.stl": {}, "a.glb": {}}
 VOLUME_FILES = {"a.vtu": {}, "a.vtk": {}, "a.xdmf": {}, "a.mesh": {}, "a.meshb": {}, "a.inp": {}, "a.node": {}}
 VOLUME_FILES |= {"a.msh": {"file_format": "gmsh"}, "text.msh": {"file_format": "gmsh", "binary": False}}
+VOLUME_FILES |= {"old.msh": {"file_format": "gmsh22"}}
 SAVED = ("a.vtu", "a.vtk", "a.xdmf", "a.mesh", "a.msh")
 
 
@@ -40,6 +41,11 @@ def loading(path, label):
 def saving(K, path, peer, write):
     theirs = seconds(write, 3)
     return Row(f"save {path.name}", seconds(lambda: sn.save(K, path, lossy=True), 3), peer=peer, theirs=theirs)
+
+
+def export_afresh(surface, path):
+    """A second export of one mesh would find its triangles and normals cached."""
+    trimesh.Trimesh(surface.vertices, surface.faces, process=False).export(path)
 
 
 def point_rows(points, path):
@@ -64,7 +70,7 @@ def run(size):
             surface.export(folder / file, **options)
             yield loading(folder / file, f"{file}, {len(sheet.cells):,} triangles")
             if not options:
-                write = partial(surface.export, folder / f"new_{file}")
+                write = partial(export_afresh, surface, folder / f"new_{file}")
                 yield saving(sn.from_trimesh(surface), folder / f"new_{file}", "trimesh", write)
         for file, options in VOLUME_FILES.items():
             mesh = meshio.Mesh(points, [("tetra", solid.cells.copy())])

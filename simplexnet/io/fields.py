@@ -35,6 +35,6 @@ def narrowed(values: Array, *dtypes: type) -> Array:
     for dtype in dtypes:
         with np.errstate(over="ignore", invalid="ignore"):
             narrow: Array = values.astype(dtype)
-        if np.array_equal(narrow, values, equal_nan=True):
+        if (same := narrow == values).all() or (same | np.isnan(narrow) & np.isnan(values)).all():
             break
     return narrow

@@ -45,7 +45,7 @@ def _gathered(mesh: RawMesh) -> RawMesh:
 
 def _by_corner(mesh: RawMesh) -> RawMesh:
     corners = join([block.nodes.ravel() for block in mesh.blocks])
-    return mesh._replace(points=mesh.points[corners], point_data=rows_of(mesh.point_data, corners))
+    return mesh._replace(points=mesh.points.take(corners, axis=0), point_data=rows_of(mesh.point_data, corners))
 
 
 def _kept(name: str, ours: Fields, theirs: Fields) -> bool:

@@ -219,6 +219,23 @@ def test_gmsh_views_go_by_tag(load):
     assert K.cell_data["gmsh:physical"].tolist() == [1, 1]
 
 
+@pytest.mark.parametrize("order", "<>")
+def test_binary_gmsh_2_has_a_header_for_each_run_of_elements(load, order):
+    def content(header):
+        nodes = b"".join(struct.pack(f"{order}i3d", tag, *point) for tag, point in enumerate(SPATIAL, 1))
+        runs = packed(f"{order}i4", 1, 1, 0, 1, 1, 2, 2, 1, 2, 2, 7, 1, 1, 2, 3, *header, 3, 8, 1, 3, 4)
+        sections = (
+            b"$MeshFormat\n2.2 1 8\n%b\n$EndMeshFormat\n$Nodes\n4\n%b\n$EndNodes\n$Elements\n3\n%b\n$EndElements\n"
+        )
+        return sections % (packed(f"{order}i4", 1), nodes, runs)
+
+    K = load("a.msh", content([2, 1, 1]))
+    assert (K.cells.tolist(), K.cell_data["gmsh:physical"].tolist()) == (HALVES, [7, 8])
+    for header in [2, 2, 1], [2, -1, 1], [2, 0, 1], [2, 1, 2**31 - 1], [2, 1, -1], [4, 1, 1]:
+        with pytest.raises(sn.FileError, match="truncated"):
+            load("a.msh", content(header))
+
+
 def test_cells_and_their_data_keep_the_order_of_the_file(load):
     K = load("a.off", f"OFF 5 3 0\n{ROWS}2 0 0\n3 1 4 2 9 0 0\n4 0 1 2 3 8 0 0\n3 2 4 3 7 0 0")
     assert K.cells.tolist() == [[1, 4, 2], *HALVES, [2, 4, 3]]

@@ -83,8 +83,8 @@ class Document:
                 "componentType": component,
                 "count": len(stored),
                 "type": list(_WIDTHS)[stored.shape[1] - 1],
-                "min": stored.min(axis=0).tolist(),
-                "max": stored.max(axis=0).tolist(),
+                "min": [column.min().item() for column in stored.T],
+                "max": [column.max().item() for column in stored.T],
             }
         )
         return len(accessors) - 1

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.cursor import Cursor
 from simplexnet.io.numerals import vector_words
 from simplexnet.io.raw import Edited, Fields, Numbering, Placed, RawMesh, in_sequence, join, ragged, raw_mesh, sized
-from simplexnet.io.scan import Edit, Lines, contents, every_byte, record_starts, truncated
+from simplexnet.io.scan import Edit, Lines, contents, every_byte, truncated
+from simplexnet.io.scan_kernels import gmsh_runs
 from simplexnet.maps.normals import is_normals
 from simplexnet.topology.source import Block
 
@@ -176,15 +176,11 @@ class _Reader(Cursor):
         widths = np.zeros(max(_TYPES) + 2, np.int64)
         widths[list(_TYPES)] = [nodes for _, nodes in _TYPES.values()]
         if self.byte_order:
-            # Runs of like elements, each under a header: type, length, number of tags.
-            values = self.array((end - self.at) // 4, "i4").astype(np.int64)
-            strides = 1 + values[2:] + widths.take(values[:-2], mode="clip")
-            heads = record_starts(np.append(3 + values[1:-1] * strides, [0, 0]))
-            if (values[heads + 1] < 0).any() or (strides[heads] < 2).any() or values[heads + 1].sum() != count:
+            values: Array = self.array((end - self.at) // 4, "i4").astype(np.int32)
+            if not 0 <= count <= len(values) or not gmsh_runs(values, widths, found := np.empty((3, count), np.int64)):
                 raise truncated(f"its {count:,} elements do")
-            run = heads.repeat(values[heads + 1])
-            firsts = run + 3 + strides[run] * ranges(np.zeros_like(heads), values[heads + 1])
-            types, n_tags, tags_at = values[run], values[run + 2], firsts + 1
+            firsts, types, n_tags = found
+            tags_at = firsts + 1
         else:
             text = Lines(self.data, start=self.at, stop=end)
             if len(text) != count:

@@ -110,6 +110,12 @@ def _storable(values: Array) -> Array:
 
 def _interleaved(parts: list[Column], rows: int) -> Array:
     """The bytes of records, given property by property."""
+    if rows and all(sizes is None or sizes.min() == sizes.max() for _, sizes in parts):  # A plain table, as most are.
+        columns = [values.reshape(rows, -1) for values, _ in parts]
+        table = np.empty(rows, [("", column.dtype.newbyteorder("<"), column.shape[1:]) for column in columns])
+        for name, column in zip(table.dtype.names or (), columns, strict=True):
+            table[name] = column
+        return table.view(np.uint8)
     sizes = [np.ones(rows, np.int64) if part.sizes is None else part.sizes for part in parts]
     lengths = sum(size * part.values.itemsize for part, size in zip(parts, sizes, strict=True))
     at = np.cumsum(lengths) - lengths

@@ -50,7 +50,7 @@ def _read_text(data: bytes) -> Array:
 
 def write(mesh: RawMesh, path: Path) -> None:
     """Write binary if float32 loses nothing, and otherwise text with every digit."""
-    corners = mesh.points[join([block.nodes for block in mesh.blocks])]
+    corners = mesh.points.take(join([block.nodes for block in mesh.blocks]), axis=0)
     normals = unit(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]))
     with path.open("wb") as file:
         if narrowed(corners, np.float32, np.float64).dtype == np.float32:
