@@ -7,6 +7,8 @@ import pytest
 import trimesh
 
 import simplexnet as sn
+from simplexnet.io.formats.library import raw_from_meshio
+from simplexnet.io.meshes import write_mesh
 
 SAMPLES = Path(__file__).resolve().parents[2] / "meshes"
 
@@ -163,3 +165,17 @@ def test_the_samples_are_what_their_script_makes():
         K = sn.load(SAMPLES / name)
         np.testing.assert_allclose(K.points, made.points, atol=2e-6)
         np.testing.assert_array_equal(K.cells, made.cells)
+
+
+def test_medit_text_holds_every_linear_element_as_meshio_reads_it(tmp_path):
+    rng = np.random.default_rng(0)
+    widths = {"line": 2, "triangle": 3, "quad": 4, "tetra": 4, "pyramid": 5, "wedge": 6, "hexahedron": 8}
+    cells = {kind: rng.permutation(30)[: 2 * width].reshape(2, width) for kind, width in widths.items()}
+    labels = {kind: np.array([number, -number]) for number, kind in enumerate(cells)}
+    given = meshio.Mesh(
+        rng.normal(size=(30, 3)), cells, {"medit:ref": np.arange(30)}, {"medit:ref": [*labels.values()]}
+    )
+    write_mesh(raw_from_meshio(given), tmp_path / "a.mesh")
+    found = meshio.read(tmp_path / "a.mesh")
+    np.testing.assert_equal((found.points, found.point_data), (given.points, given.point_data))
+    np.testing.assert_equal((found.cells_dict, found.cell_data_dict["medit:ref"]), (cells, labels))

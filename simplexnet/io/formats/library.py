@@ -14,7 +14,8 @@ import numpy as np
 from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
-from simplexnet.io.fields import as_columns, narrowed
+from simplexnet.io.fields import as_columns
+from simplexnet.io.formats.medit import with_references
 from simplexnet.io.raw import Fields, RawMesh, in_sequence, join, raw_mesh
 from simplexnet.io.scan import truncated
 from simplexnet.topology.source import Block
@@ -104,20 +105,11 @@ def _for_gmsh(mesh: RawMesh) -> RawMesh:
     return mesh._replace(cell_data=tags | mesh.cell_data)
 
 
-def _for_medit(mesh: RawMesh) -> RawMesh:
-    def reference(fields: Fields, rows: int) -> Fields:
-        given = fields.get("medit:ref", np.empty(0))
-        return {"medit:ref": narrowed(given, np.int32) if given.shape == (rows,) else np.zeros(rows, np.int32)}
-
-    on_points, on_cells = reference(mesh.point_data, len(mesh.points)), reference(mesh.cell_data, mesh.n_elements)
-    return mesh._replace(point_data=on_points, cell_data=on_cells)
-
-
 _WRITERS: dict[str, tuple[Callable[[RawMesh], RawMesh], dict[str, Any]]] = {
     "vtu": (_for_vtu, {"header_type": "UInt64"}),
     "vtk": (_for_vtk, {}),
     "xdmf": (_for_xdmf, {}),
     "med": (lambda mesh: _mapped(mesh, str, np.asarray), {}),
     "gmsh": (_for_gmsh, {}),
-    "medit": (_for_medit, {}),
+    "medit": (with_references, {}),
 }

@@ -8,8 +8,11 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
+from simplexnet.geometry.split import shape_of
 from simplexnet.io.cursor import Cursor
-from simplexnet.io.raw import RawMesh, in_sequence, join, raw_mesh, sized
+from simplexnet.io.fields import narrowed
+from simplexnet.io.numerals import formatted
+from simplexnet.io.raw import Fields, RawMesh, in_sequence, join, raw_mesh, sized
 from simplexnet.io.scan import contents, truncated
 
 REFERENCE = "medit:ref"
@@ -30,6 +33,8 @@ _ELEMENTS = {
     "tetrahedrap2": ("tetra", 10),
     "hexahedraq2": ("hexahedron", 27),
 }
+# The linear elements are written, each under its first name.
+_KEYWORDS = {element: name.title() for name, element in reversed(_ELEMENTS.items()) if not name.endswith("2")}
 _CODES = {3: "dimension", 4: "vertices", 5: "edges", 6: "triangles", 7: "quadrilaterals", 8: "tetrahedra"}
 _CODES |= {9: "prisms", 10: "hexahedra", 24: "trianglesp2", 25: "edgesp2", 27: "quadrilateralsq2"}
 _CODES |= {30: "tetrahedrap2", 33: "hexahedraq2", 49: "pyramids", 54: "end"}
@@ -64,6 +69,32 @@ def read(path: Path) -> RawMesh:
     if keyword != "end" and (not blocks or cursor.byte_order):
         raise truncated("its End")
     return raw_mesh(vertices[0], in_sequence(blocks), _references(vertices[1]), _references(join(references)))
+
+
+def write(mesh: RawMesh, path: Path) -> None:
+    """Write text. meshio writes the binary form, but takes a call for each row of this one."""
+    mesh = with_references(mesh)
+    sections = [("Vertices", mesh.points, mesh.point_data[REFERENCE])]
+    for block, rows in mesh.spans():
+        keyword = _KEYWORDS.get((shape_of(block.kind).name, block.nodes.shape[1]))
+        sections += [(keyword, block.nodes + 1, mesh.cell_data[REFERENCE][rows])] if keyword else []
+    with path.open("wb") as file:
+        file.write(b"MeshVersionFormatted 2\nDimension 3\n")
+        for keyword, table, references in sections:
+            file.write(f"\n{keyword}\n{len(table)}\n".encode())
+            file.writelines(formatted("{} " * table.shape[1] + "{}\n", table, references))
+        file.write(b"\nEnd\n")
+
+
+def with_references(mesh: RawMesh) -> RawMesh:
+    """The mesh with the only fields that Medit has: a whole number for each vertex and element."""
+
+    def reference(fields: Fields, rows: int) -> Fields:
+        given = fields.get(REFERENCE, np.empty(0))
+        return {REFERENCE: narrowed(given, np.int32) if given.shape == (rows,) else np.zeros(rows, np.int32)}
+
+    on_points, on_cells = reference(mesh.point_data, len(mesh.points)), reference(mesh.cell_data, mesh.n_elements)
+    return mesh._replace(point_data=on_points, cell_data=on_cells)
 
 
 def _references(values: Array) -> dict[str, Array]:
