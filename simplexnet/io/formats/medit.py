@@ -74,7 +74,7 @@ def read(path: Path) -> RawMesh:
 def write(mesh: RawMesh, path: Path) -> None:
     """Write text. meshio writes the binary form, but takes a call for each row of this one."""
     mesh = with_references(mesh)
-    sections = [("Vertices", mesh.points, mesh.point_data[REFERENCE])]
+    sections: list[tuple[str, Array, Array]] = [("Vertices", mesh.points, mesh.point_data[REFERENCE])]
     for block, rows in mesh.spans():
         keyword = _KEYWORDS.get((shape_of(block.kind).name, block.nodes.shape[1]))
         sections += [(keyword, block.nodes + 1, mesh.cell_data[REFERENCE][rows])] if keyword else []
