@@ -9,6 +9,7 @@ from typing import NamedTuple
 from simplexnet._base.checks import Ints
 from simplexnet._base.jit import hot_kernel, inline
 from simplexnet.geometry.predicates_kernels import Space, exact_sign, quick_sign
+from simplexnet.topology.adjacency_kernels import place_in
 
 GHOST, UNUSED = -1, -2
 INSIDE, OUTSIDE, NEW = 1, 2, 3  # what a cell is to the current cavity
@@ -22,14 +23,6 @@ class Mesh(NamedTuple):
     marks: Ints  # (room,) 4 * point + INSIDE, OUTSIDE or NEW
     free: Ints  # (room,) a stack of free rows
     cavity: Ints  # (room,)
-
-
-@inline
-def _place(rows: Ints, row: int, value: int) -> int:
-    place = -1
-    for i in range(rows.shape[1]):
-        place = i if rows[row, i] == value else place
-    return place
 
 
 @inline
@@ -47,7 +40,7 @@ def _sign(space: Space, cells: Ints, cell: int, corner: int, point: int, exact: 
 @inline
 def _conflicts(space: Space, cells: Ints, neighbours: Ints, cell: int, point: int) -> bool:
     """Whether `point` is strictly inside the cell's sphere, which for a ghost is a half-space."""
-    ghost = _place(cells, cell, GHOST)
+    ghost = place_in(cells, cell, GHOST)
     if ghost >= 0:
         side = _sign(space, cells, cell, ghost, point, True)
         if side:
@@ -59,11 +52,11 @@ def _conflicts(space: Space, cells: Ints, neighbours: Ints, cell: int, point: in
 @inline
 def _walk(space: Space, cells: Ints, neighbours: Ints, cell: int, point: int) -> int:
     """Walk from `cell` towards `point`, as far as a cell in conflict with it."""
-    ghost = _place(cells, cell, GHOST)
+    ghost = place_in(cells, cell, GHOST)
     if ghost >= 0:
         cell = neighbours[cell, ghost]
     previous, exact = -1, False
-    while _place(cells, cell, GHOST) < 0:
+    while place_in(cells, cell, GHOST) < 0:
         for i in range(cells.shape[1]):
             if neighbours[cell, i] != previous and _sign(space, cells, cell, i, point, exact) == -1:
                 previous, cell, exact = cell, neighbours[cell, i], False
@@ -80,10 +73,10 @@ def _walk(space: Space, cells: Ints, neighbours: Ints, cell: int, point: int) ->
 def _across(mesh: Mesh, cell: int, leave: int, keep: int, new: int) -> int:
     """Turn about the ridge of a cavity cell that lacks two vertices, until a new cell comes."""
     while True:
-        following = mesh.neighbours[cell, _place(mesh.cells, cell, leave)]
+        following = mesh.neighbours[cell, place_in(mesh.cells, cell, leave)]
         if mesh.marks[following] == new:
             return following
-        leave, keep = keep, mesh.cells[following, _place(mesh.neighbours, following, cell)]
+        leave, keep = keep, mesh.cells[following, place_in(mesh.neighbours, following, cell)]
         cell = following
 
 
@@ -122,7 +115,7 @@ def insert(space: Space, mesh: Mesh, start: int, stop: int, last: int, spare: in
                     for j in range(width):
                         cells[last, j] = cells[cell, j]
                     cells[last, i], neighbours[last, i], marks[last] = point, other, new
-                    neighbours[other, _place(neighbours, other, cell)] = neighbours[cell, i] = last
+                    neighbours[other, place_in(neighbours, other, cell)] = neighbours[cell, i] = last
         for cell in cavity[:size]:  # Join the new cells to each other.
             for i in range(width):
                 if marks[neighbours[cell, i]] == new:

@@ -13,6 +13,7 @@ import numpy as np
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import Size, hot_kernel, inline, scratch
 from simplexnet.geometry.tree_kernels import STACK, closest_on_face, project
+from simplexnet.topology.adjacency_kernels import place_in
 
 _DIRECTIONS = 7  # separating planes that are tried between a hull and a face
 
@@ -27,15 +28,6 @@ class Hulls(NamedTuple):
     rooms: Floats  # (c, m + 1) for each candidate: zero, or lowered from a cap as faces are met
 
 
-@inline
-def _slot(rows: Ints, row: int, vertex: int) -> int:
-    """Where `vertex` is in a row, or -1."""
-    found = -1
-    for slot in range(rows.shape[1]):
-        found = slot if rows[row, slot] == vertex else found
-    return found
-
-
 @hot_kernel
 def share_homes(cells: Ints, homes: Ints, shared: Array) -> None:
     """Mark which vertices of the home of each cell's first corner are in the homes of all its corners."""
@@ -43,7 +35,7 @@ def share_homes(cells: Ints, homes: Ints, shared: Array) -> None:
         for slot in range(homes.shape[1]):
             shared[cell, slot] = True
             for corner in range(1, cells.shape[1]):
-                shared[cell, slot] &= _slot(homes, cells[cell, corner], homes[cells[cell, 0], slot]) >= 0
+                shared[cell, slot] &= place_in(homes, cells[cell, corner], homes[cells[cell, 0], slot]) >= 0
 
 
 @hot_kernel
@@ -58,7 +50,7 @@ def choose_vertices(
     for cell in range(len(cells)):
         for vertex in cells[cell]:
             for slot in range(homes.shape[1]):
-                found = _slot(homes, cells[cell, 0], homes[vertex, slot])
+                found = place_in(homes, cells[cell, 0], homes[vertex, slot])
                 if found < 0 or rooms[cell, found] == 0:
                     snaps[vertex, slot] = np.inf
     for vertex in range(len(homes)):
@@ -69,7 +61,7 @@ def choose_vertices(
     for cell in range(len(cells)):
         least[cell] = np.inf
         for vertex in cells[cell]:
-            found = _slot(homes, cells[cell, 0], homes[vertex, chosen[vertex]])
+            found = place_in(homes, cells[cell, 0], homes[vertex, chosen[vertex]])
             least[cell] = min(least[cell], rooms[cell, found] if found >= 0 else 0.0)
 
 
@@ -149,7 +141,7 @@ def lower_rooms(hulls: Hulls, pairs: Ints, points: Floats, cells: Ints, corners:
     for pair in range(pairs.shape[1]):
         hull, cell, of_whole = pairs[0, pair], pairs[1, pair], -1.0
         for slot in range(len(corners)):
-            room, corner = hulls.rooms[hull, slot], _slot(cells, cell, hulls.candidates[hull, slot])
+            room, corner = hulls.rooms[hull, slot], place_in(cells, cell, hulls.candidates[hull, slot])
             found = of_whole
             if room > 0 and (corner >= 0 or of_whole < 0):
                 face = whole if corner < 0 else whole & ~(1 << corner)
@@ -175,7 +167,7 @@ def measure_heights(
         for anchor in anchors[hull]:
             same &= anchor == anchors[hull, 0]
         for a in range(0 if same else y.shape[1]):
-            if _slot(anchors, hull, anchors[hull, a]) > a:
+            if place_in(anchors, hull, anchors[hull, a]) > a:
                 continue
             total = 0.0
             for i in range(y.shape[1]):

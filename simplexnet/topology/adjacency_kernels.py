@@ -5,6 +5,15 @@ from simplexnet._base.jit import hot_kernel, inline
 
 
 @inline
+def place_in(rows: Ints, row: int, value: int) -> int:
+    """The last place of `value` in a row, or -1."""
+    place = -1
+    for i in range(rows.shape[1]):
+        place = i if rows[row, i] == value else place
+    return place
+
+
+@inline
 def _root(parents: Ints, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
