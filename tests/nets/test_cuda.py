@@ -5,41 +5,21 @@ import copy
 import numpy as np
 import pytest
 import torch
-from scipy.spatial import Delaunay
 
 import simplexnet as sn
 from simplexnet.nets.exported import onnx_function
 from simplexnet.nets.router import FEW
+from tests.nets.samples import awkward_points, graded, wavy
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-def graded(dim):
-    rng = np.random.default_rng(dim)
-    points = rng.normal(size=(200, dim)) * 10 ** (-3 * rng.random((200, 1)))
-    return sn.Complex(Delaunay(points).simplices, points)
-
-
 DOMAINS = {
     "interval": lambda: sn.box([0], [1], 9),
-    "plane": lambda: graded(2),
+    "plane": lambda: graded(2, 200),
     "surface": sn.torus,
-    "volume": lambda: graded(3),
+    "volume": lambda: graded(3, 200),
 }
-
-
-def wavy(domain, outside="nan"):
-    K = DOMAINS[domain]()
-    return sn.PLMap(K, np.sin(3 * K.points) + K.points[:, ::-1], outside)
-
-
-def awkward_points(net):
-    """Inside cells, at vertices, on edges, just off the mesh, well off it, and not finite."""
-    K, rng = net.map.domain, np.random.default_rng(0)
-    on = np.vstack([net.sample_points(400), K.points, K.points[K.simplices(1)[:400]].mean(axis=1)])
-    x = np.vstack([on, *(on[::4] + rng.normal(0, step, on[::4].shape) for step in (net.tolerance / 2, 0.05, 1))])
-    x[:3, 0] = np.nan, np.inf, -1e300
-    return torch.tensor(x)
 
 
 def assert_same(on_gpu, on_cpu, atol=1e-10):
@@ -51,8 +31,8 @@ def assert_same(on_gpu, on_cpu, atol=1e-10):
 @pytest.mark.parametrize("outside", ["nan", "nearest", "extend"])
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_a_compiled_map(domain, outside, form):
-    net = sn.compile(wavy(domain, outside), form)
-    x = awkward_points(net)
+    net = sn.compile(wavy(DOMAINS[domain](), outside), form)
+    x = torch.tensor(awkward_points(net))
     expected = net(x)
     net.cuda()
     for count in (len(x), 0, 1, 4):
@@ -64,7 +44,7 @@ def test_a_compiled_map(domain, outside, form):
 
 @pytest.mark.parametrize("domain", ["interval", "plane", "volume"])
 def test_the_relu_form(domain):
-    f = wavy(domain)
+    f = wavy(DOMAINS[domain]())
     net = sn.compile(f, "relu").cuda()
     x = np.vstack([net.sample_points(400), f.domain.points])
     assert_same(net(torch.tensor(x).cuda()), torch.tensor(f(x)), atol=1e-9)
@@ -84,7 +64,7 @@ def test_float32_stays_within_its_reported_rounding(form, mixed):
 
 @pytest.mark.parametrize(("domain", "outside"), [("plane", "nearest"), ("surface", "extend"), ("volume", "nan")])
 def test_gradients_and_trained_values(domain, outside):
-    net = sn.compile(wavy(domain, outside), trainable=True)
+    net = sn.compile(wavy(DOMAINS[domain](), outside), trainable=True)
     points, found = net.sample_points(300) * 1.01, []
     for device in ("cpu", "cuda"):
         x = torch.tensor(points, device=device, requires_grad=True)
@@ -114,10 +94,10 @@ def test_the_hnn_unit(channels, architecture):
 @pytest.mark.parametrize("first", [0, 1, 300])
 @pytest.mark.parametrize(("domain", "outside"), [("plane", "nan"), ("surface", "nearest"), ("volume", "extend")])
 def test_torchscript_answers_whatever_batch_came_first(tmp_path, domain, outside, first):
-    net = sn.compile(wavy(domain, outside))
+    net = sn.compile(wavy(DOMAINS[domain](), outside))
     sn.export(net, tmp_path / "net.pt")
     run, inside = torch.jit.load(tmp_path / "net.pt", "cuda"), torch.tensor(net.sample_points(300))
-    for x in (inside[:first], inside, awkward_points(net)):
+    for x in (inside[:first], inside, torch.tensor(awkward_points(net))):
         for _ in range(3):
             assert_same(run(x.cuda()), net(x))
 
@@ -134,9 +114,9 @@ def forecaster(preset):
 
 
 MODULES = {
-    "routed": lambda: sn.compile(wavy("surface", "extend")),
-    "two-layer": lambda: sn.compile(wavy("plane", "nearest"), "two-layer"),
-    "relu": lambda: sn.compile(wavy("plane"), "relu"),
+    "routed": lambda: sn.compile(wavy(DOMAINS["surface"](), "extend")),
+    "two-layer": lambda: sn.compile(wavy(DOMAINS["plane"](), "nearest"), "two-layer"),
+    "relu": lambda: sn.compile(wavy(DOMAINS["plane"]()), "relu"),
     "unit": lambda: sn.HNN(sn.torus(4), 2, 4).double(),
     "classifier": table_model,
     "forecaster": lambda: forecaster("default"),

@@ -3,32 +3,21 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from scipy.spatial import Delaunay
 
 import simplexnet as sn
 from simplexnet.nets.tracing import plain_operators
-
-
-def graded(dim):
-    rng = np.random.default_rng(dim)
-    points = rng.normal(size=(600, dim)) * 10 ** (-3 * rng.random((600, 1)))
-    return sn.Complex(Delaunay(points).simplices, points)
-
+from tests.nets.samples import awkward_points, graded, wavy
 
 DOMAINS = {
     "interval": lambda: sn.box([0], [1], 9),
     "curve": lambda: sn.Complex(
         np.c_[:99, 1:100], np.exp(np.linspace(0, 20, 100) * (1j + 0.05)).view(float).reshape(-1, 2)
     ),
-    "plane": lambda: graded(2),
+    "plane": lambda: graded(2, 600),
     "surface": sn.torus,
-    "volume": lambda: graded(3),
+    "volume": lambda: graded(3, 600),
     "4d": lambda: sn.box([0] * 4, [1] * 4, 2),
 }
-
-
-def wavy(K, outside="nan"):
-    return sn.PLMap(K, np.sin(3 * K.points) + K.points[:, ::-1], outside)
 
 
 @pytest.fixture(params=["kernels", "operators"])
@@ -44,10 +33,8 @@ def either_path(request):
 @pytest.mark.parametrize("domain", DOMAINS)
 def test_equals_the_map(domain, outside, either_path):
     f = wavy(DOMAINS[domain](), outside)
-    net, K, rng = sn.compile(f), f.domain, np.random.default_rng(0)
-    on = np.vstack([net.sample_points(400), K.points, K.points[K.simplices(1)[:400]].mean(axis=1)])
-    x = np.vstack([on, *(on[::4] + rng.normal(0, step, on[::4].shape) for step in (f.tolerance / 2, 0.05, 1))])
-    x[:3, 0] = np.nan, np.inf, -1e300
+    net = sn.compile(f)
+    x = awkward_points(net)
     expected = np.where(f.locator.closest(x).distance[:, None] <= net.reach, f(x), np.nan)
     assert 0 < np.isnan(expected[:, 0]).sum() < len(x) / 2
     np.testing.assert_allclose(net(torch.tensor(x)), expected, atol=1e-11)
