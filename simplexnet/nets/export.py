@@ -116,7 +116,7 @@ def _follow_input_device(graph: Any) -> None:
 def _prevent_fusion(graph: Any) -> None:
     """On a GPU, TorchScript fuses operators for the sizes of its first run, and fails where one of those was zero.
 
-    It never fuses across a side effect, and reading the clock is the cheapest.
+    It never fuses across a side effect, and reading the clock is a harmless one.
     """
     for node in [node for node in graph.nodes() if node.kind().startswith("aten::")]:
         graph.create("prim::TimePoint").insertAfter(node).output().setType(torch._C.IntType.get())
