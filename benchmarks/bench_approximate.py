@@ -11,7 +11,7 @@ import simplexnet as sn
 from benchmarks.bench_maps import POINTS, fastest_peers, interfaces
 from benchmarks.common import Row, command, seconds
 from benchmarks.workloads import mesh, queries
-from simplexnet.maps.formula import Formula
+from simplexnet.maps.formula.parser import Formula
 
 FOLD = "x, y, 0.15*tanh(40*(x - 0.5 - 0.1*sin(6*y))) + 0.03*sin(5*x + 3*y)"
 SPIKE = "exp(-1e8*((x-0.3137)**2 + (y-0.7219)**2))"

@@ -15,7 +15,7 @@ from scipy.spatial import Delaunay
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
-from simplexnet.geometry.masks import from_mask
+from simplexnet.geometry.meshing.masks import from_mask
 from simplexnet.topology.subcomplexes import compact
 
 SCALE = {"small": 0.02, "usual": 1, "large": 10}

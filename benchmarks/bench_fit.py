@@ -13,7 +13,7 @@ from scipy.interpolate import RBFInterpolator
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
-from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.export.runtime import onnx_function
 
 POSES = {
     "cat": ("cat_reference.obj", "cat_000018.obj"),

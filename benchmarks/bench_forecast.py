@@ -10,10 +10,10 @@ from sklearn.linear_model import Ridge
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
 from simplexnet.io.points import write_points
-from simplexnet.io.tables import read_table
-from simplexnet.learn.metrics import rse
-from simplexnet.learn.series import windows
-from simplexnet.nets.exported import onnx_function
+from simplexnet.io.tables.tables import read_table
+from simplexnet.learn.forecast.metrics import rse
+from simplexnet.learn.forecast.series import windows
+from simplexnet.nets.export.runtime import onnx_function
 
 EXCHANGE = DATA / "series" / "exchange_rate.txt.gz"
 SOLAR = DATA / "series" / "solar_FL_hourly_dayahead.csv.gz"

@@ -15,7 +15,7 @@ from sklearn.metrics import mutual_info_score
 
 import simplexnet as sn
 from benchmarks.common import Row, command, seconds
-from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.export.runtime import onnx_function
 
 BESIDE_PEER = {"small": 100, "usual": 1000, "large": 3000}  # variables
 ALONE = {"small": 500, "usual": 10_000, "large": 20_000}  # the last is a matrix of 3.2 GB

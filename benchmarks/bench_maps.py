@@ -11,7 +11,7 @@ import simplexnet as sn
 from benchmarks.common import Row, seconds
 from benchmarks.peers import peers_for
 from benchmarks.workloads import MESHES, queries, smooth_values
-from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.export.runtime import onnx_function
 
 POINTS = 200_000
 

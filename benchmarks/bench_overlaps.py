@@ -10,7 +10,7 @@ import torch
 import simplexnet as sn
 from benchmarks.common import DATA, Row, seconds
 from simplexnet.maps.conflicts import conflicts
-from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.export.runtime import onnx_function
 
 CELLS = {"small": 2_000, "usual": 200_000, "large": 2_000_000}
 # Meshes, and how many times each is split.

@@ -9,7 +9,7 @@ import torch
 
 import simplexnet as sn
 from benchmarks.common import Row, seconds
-from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.export.runtime import onnx_function
 
 SQUARE, CUBE, SPHERE = sn.box([0, 0], [1, 1]), sn.box([0] * 3, [1] * 3), sn.sphere(1)
 WAVE = "x + 0.1*sin(pi*x)*sin(5*y), y^2"

@@ -6,7 +6,7 @@ Each cell is one fit, and is printed when it is done. The published figures stan
 import argparse
 
 from benchmarks.bench_forecast import EXCHANGE, SOLAR, backtest, ridge
-from simplexnet.io.tables import read_table
+from simplexnet.io.tables.tables import read_table
 
 HORIZONS = (3, 6, 12, 24)
 ABLATIONS = ("hnn", "mlp-hnn", "mlp-res", "mlp")

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 
 import simplexnet as sn
-from simplexnet.geometry.grid_layout import node_parts
+from simplexnet.geometry.locate.grid_layout import node_parts
 
 DOCS = Path(__file__).parent
 SECTIONS = {
@@ -23,6 +23,7 @@ SECTIONS = {
     "filtering": "Dependence and the TMFG",
     "learn": "Estimators",
     "io": "Files and other libraries",
+    "workflows": "Jobs from file to file",
     "plotting": "Pictures",
     "_base": "Errors",
 }

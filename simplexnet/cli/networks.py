@@ -8,7 +8,7 @@ import typer
 from simplexnet._base.checks import given, one_of
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import is_archive
-from simplexnet.nets.exported import FORMS, SUFFIXES, read_metadata
+from simplexnet.nets.export.runtime import FORMS, SUFFIXES, read_metadata
 
 Form = Annotated[str, typer.Option(help="The network: routed, two-layer or relu.")]
 Float32 = Annotated[bool, typer.Option("--float32", help="Compute in float32, and report the error that adds.")]
@@ -30,7 +30,7 @@ def check_output(output: Path, form: str = "routed") -> None:
 def write_model(model: Any, output: Path) -> None:
     """Save a fitted model as .npz, or export it as a network."""
     from simplexnet.io.stored import save
-    from simplexnet.nets.export import export
+    from simplexnet.nets.export.export import export
 
     (save if is_archive(output) else export)(model, output)
 
@@ -48,7 +48,7 @@ def write_map(f: Any, output: Path, form: str = "routed", float32: bool = False,
         import torch
 
         from simplexnet.nets.compile import compile
-        from simplexnet.nets.export import export
+        from simplexnet.nets.export.export import export
 
         export(compile(f, form, torch.float32 if float32 else torch.float64, **given(**options)), output)
         facts = read_metadata(output)

@@ -1,1 +1,4 @@
-"""Locate points in a complex; triangulate, subdivide and refine."""
+"""Complexes with coordinates: where points are in them, and how they are made and cut.
+
+`charts.py` turns a point into barycentric weights, and the folders build on it.
+"""

@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Floats, frozen, one_of, whole, within_limit
 from simplexnet._base.errors import InputError
-from simplexnet.io.assemble import as_stored, assemble
-from simplexnet.io.fields import COLOR, color_of
-from simplexnet.io.raw import in_sequence, raw_mesh
+from simplexnet.io.mesh.assemble import as_stored, assemble
+from simplexnet.io.mesh.fields import COLOR, color_of
+from simplexnet.io.mesh.raw import in_sequence, raw_mesh
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.hasse import hasse_diagram
 from simplexnet.topology.homology import simplex_tree
@@ -134,14 +134,14 @@ def to_trimesh(K: Complex) -> trimesh.Trimesh | trimesh.PointCloud:
 
 def from_meshio(mesh: meshio.Mesh, dim: int | None = None) -> Complex:
     """The complex of a meshio mesh, split as `load` splits a file. `dim` is as for `load`."""
-    from simplexnet.io.formats.library import raw_from_meshio
+    from simplexnet.io.mesh.formats.library import raw_from_meshio
 
     return assemble(raw_from_meshio(mesh), dim)
 
 
 def to_meshio(K: Complex) -> meshio.Mesh:
     """A meshio mesh with three coordinates, and with the point and cell data."""
-    from simplexnet.io.formats.library import raw_to_meshio
+    from simplexnet.io.mesh.formats.library import raw_to_meshio
 
     return raw_to_meshio(as_stored(K))
 

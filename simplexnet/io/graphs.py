@@ -9,7 +9,7 @@ from simplexnet._base.checks import Floats
 from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.io.convert import NAME, to_networkx
-from simplexnet.io.tables import write_table
+from simplexnet.io.tables.tables import write_table
 from simplexnet.topology.complex import Complex
 
 GRAPH_WRITERS = {".graphml": nx.write_graphml_xml, ".gexf": nx.write_gexf, ".gml": nx.write_gml}

@@ -11,7 +11,7 @@ from simplexnet._base.checks import Array, real_array
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.io.compressed import content_suffix, writing_text
-from simplexnet.io.numerals import formatted
+from simplexnet.io.text.numerals import formatted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,11 +50,11 @@ def read_points(path: PathLike) -> Array:
     if suffix == ".npy":
         return _mapped(path)
     if holds_points(path):
-        from simplexnet.io.tables import read_table
+        from simplexnet.io.tables.tables import read_table
 
         table = read_table(path)
         return np.ascontiguousarray(table[coordinate_columns(table, path)].to_numpy(np.float64))
-    from simplexnet.io.meshes import load
+    from simplexnet.io.mesh.meshes import load
 
     return load(path).points
 
@@ -81,7 +81,7 @@ def write_points(points: ArrayLike, path: PathLike) -> None:
     elif suffix in TEXT:
         _write_text(array, path, *TEXT[suffix])
     else:
-        from simplexnet.io.meshes import save_mesh
+        from simplexnet.io.mesh.meshes import save_mesh
         from simplexnet.topology.complex import Complex
 
         save_mesh(Complex(np.arange(len(array))[:, None], array), path)

@@ -26,9 +26,9 @@ MAPS = {
     "Chain": "simplexnet.maps.chain",
 }
 MODELS = {
-    "HNNRegressor": "simplexnet.learn.estimators",
-    "HNNClassifier": "simplexnet.learn.estimators",
-    "HNNForecaster": "simplexnet.learn.forecaster",
+    "HNNRegressor": "simplexnet.learn.tabular.estimators",
+    "HNNClassifier": "simplexnet.learn.tabular.estimators",
+    "HNNForecaster": "simplexnet.learn.forecast.forecaster",
 }
 
 
@@ -41,7 +41,7 @@ def save(thing: Any, path: PathLike, lossy: bool = False) -> None:
         Accept a mesh format that cannot hold every digit or field.
     """
     if isinstance(thing, Complex):
-        from simplexnet.io.meshes import save_mesh
+        from simplexnet.io.mesh.meshes import save_mesh
 
         save_mesh(thing, path, lossy)
     elif _kind(thing) is None:

@@ -8,15 +8,15 @@ from typing import Any
 from simplexnet._base.checks import one_of, positive
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
-from simplexnet.geometry.refine import Bisection
-from simplexnet.maps.formula import Formula
-from simplexnet.maps.function import Function
-from simplexnet.maps.gauge import Gauge
+from simplexnet.geometry.subdivision.refine import Bisection
+from simplexnet.maps.adaptive.estimator import Gauge
+from simplexnet.maps.adaptive.function import Function
+from simplexnet.maps.adaptive.lipschitz import RegularGauge
+from simplexnet.maps.adaptive.proof import FormulaGauge
+from simplexnet.maps.adaptive.refinement import Refinement
+from simplexnet.maps.adaptive.sampled import SAMPLES, SampledGauge
+from simplexnet.maps.formula.parser import Formula
 from simplexnet.maps.plmap import OUTSIDE, PLMap
-from simplexnet.maps.proof import FormulaGauge
-from simplexnet.maps.refinement import Refinement
-from simplexnet.maps.regularity import RegularGauge
-from simplexnet.maps.sampled import SAMPLES, SampledGauge
 from simplexnet.topology.complex import Complex
 
 MAX_CELLS = 20_000_000
@@ -95,13 +95,13 @@ def approximate(
     if K is None:
         if target is not None or not isinstance(g, PLMap):
             raise InputError("K is needed, unless g is a PLMap and there is no target")
-        from simplexnet.maps.compress import compress
+        from simplexnet.maps.fitting.compress import compress
 
         return compress(g, eps, outside=outside, progress=progress, **budget)
     options: dict[str, Any] = {"lipschitz": lipschitz, "curvature": curvature, "prove": prove, "samples": samples}
     options |= budget
     if target is not None:
-        from simplexnet.maps.star import simplicial_approximation
+        from simplexnet.maps.star.approximation import simplicial_approximation
 
         return simplicial_approximation(
             g, K, eps, target, outside=outside, progress=progress, **options, **target_options
@@ -131,7 +131,7 @@ def gauge_for(
     name = "the formula" if isinstance(g, Formula) else "g"
     gauge: Gauge
     if isinstance(g, PLMap):
-        from simplexnet.maps.compress import OverlayGauge
+        from simplexnet.maps.fitting.compress import OverlayGauge
 
         gauge = OverlayGauge(g, mesh)
     elif lipschitz is not None or curvature is not None:

@@ -10,8 +10,8 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.reports import place
-from simplexnet.geometry.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
-from simplexnet.geometry.overlay_kernels import Gaps, Pieces
+from simplexnet.geometry.locate.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
+from simplexnet.geometry.locate.overlay_kernels import Gaps, Pieces
 from simplexnet.geometry.rounding import float_rounding
 
 if TYPE_CHECKING:

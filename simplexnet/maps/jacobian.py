@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from simplexnet._base.checks import Floats
-from simplexnet.geometry.locator import Location, Locator
+from simplexnet.geometry.locate.locator import Location, Locator
 
 if TYPE_CHECKING:
     from simplexnet.maps.plmap import PLMap

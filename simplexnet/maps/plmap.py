@@ -13,8 +13,8 @@ from simplexnet._base.checks import Array, Floats, finite_rows, frozen, one_of
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
-from simplexnet.geometry.locator import BLOCK, Location, Locator, interpolation_matrix
-from simplexnet.geometry.search_kernels import interpolate
+from simplexnet.geometry.locate.locator import BLOCK, Location, Locator, interpolation_matrix
+from simplexnet.geometry.locate.search_kernels import interpolate
 from simplexnet.maps.base import EXACT, KINDS, ErrorBound, Map
 from simplexnet.maps.frames import vertex_frames
 from simplexnet.maps.jacobian import jacobians

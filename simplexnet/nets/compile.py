@@ -9,9 +9,9 @@ from simplexnet._base.errors import InputError
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
-from simplexnet.nets.exported import FORMS
+from simplexnet.nets.export.runtime import FORMS
 from simplexnet.nets.network import ChainNetwork, MapNetwork
-from simplexnet.nets.routed import RoutedNetwork
+from simplexnet.nets.routed.routed import RoutedNetwork
 
 
 def compile(
@@ -69,10 +69,10 @@ def compile(
         if form == "routed":
             return RoutedNetwork(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
         if form == "two-layer":
-            from simplexnet.nets.two_layer import TwoLayerNetwork
+            from simplexnet.nets.two_layer.two_layer import TwoLayerNetwork
 
             return TwoLayerNetwork(link, dtype, **limits)
-        from simplexnet.nets.relu import ReluNetwork
+        from simplexnet.nets.relu.relu import ReluNetwork
 
         return ReluNetwork(link, dtype, **limits)
 

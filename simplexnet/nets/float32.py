@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from simplexnet._base.checks import Floats
-from simplexnet.geometry.locator import Locator
+from simplexnet.geometry.locate.locator import Locator
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.simplicial import SimplicialMap
 

@@ -14,7 +14,7 @@ from simplexnet._base.errors import InputError
 from simplexnet.maps.chain import Chain
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
-from simplexnet.nets.tracing import plain_operators, tracing
+from simplexnet.nets.graph.tracing import plain_operators, tracing
 
 
 class Layer(NamedTuple):

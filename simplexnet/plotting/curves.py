@@ -15,7 +15,7 @@ from simplexnet.plotting.scene import reference
 from simplexnet.plotting.style import ACCENT, INK, LITERAL, SECOND, label
 
 if TYPE_CHECKING:
-    from simplexnet.learn.backtest import Backtest
+    from simplexnet.learn.forecast.backtest import Backtest
 
 ROWS = 150  # the latest rows of a forecast that are drawn; more would blur into a band
 MAX_SERIES = 24

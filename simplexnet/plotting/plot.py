@@ -14,7 +14,7 @@ from simplexnet._base.checks import finite_rows, one_of, whole, within_limit
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.maps.base import Map
-from simplexnet.nets.architectures import ARCHITECTURES
+from simplexnet.nets.hnn.architectures import ARCHITECTURES
 from simplexnet.plotting import curves, graphs
 from simplexnet.plotting.meshes import draw_scene
 from simplexnet.plotting.page import page
@@ -123,9 +123,13 @@ def _views(thing: Any) -> tuple[str, ...]:
         return ("graph", "layers") if thing.is_abstract else ("mesh", "graph", "layers")
     if isinstance(thing, Map):
         return "mesh", "convergence"
-    if _is(thing, "learn.backtest", "Backtest"):
+    if _is(thing, "learn.forecast.backtest", "Backtest"):
         return ("forecast",)
-    models = [("nets.hnn", "HNN"), ("learn.estimator_base", "HNNEstimator"), ("learn.forecaster", "HNNForecaster")]
+    models = [
+        ("nets.hnn.hnn", "HNN"),
+        ("learn.tabular.estimator_base", "HNNEstimator"),
+        ("learn.forecast.forecaster", "HNNForecaster"),
+    ]
     if any(_is(thing, *model) for model in models):
         return "layers", "graph"
     raise InputError(

@@ -8,9 +8,9 @@ import numpy as np
 
 from simplexnet._base.checks import Floats, Ints, one_of, positive, within_limit
 from simplexnet._base.errors import InputError
+from simplexnet.maps.adaptive.function import Function
 from simplexnet.maps.base import Map
-from simplexnet.maps.formula import Formula
-from simplexnet.maps.function import Function
+from simplexnet.maps.formula.parser import Formula
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.subcomplexes import boundary_facets

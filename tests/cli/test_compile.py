@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import simplexnet as sn
-from simplexnet.io import evaluate
-from simplexnet.nets.exported import onnx_function
+from simplexnet.nets.export.runtime import onnx_function
+from simplexnet.workflows import evaluate
 
 SQUARE = sn.box([0, 0], [1, 1], 3)
 

@@ -42,7 +42,7 @@ def test_info_on_a_map_and_its_network(cli, bend, tmp_path):
 
 def test_info_on_a_mesh_imports_no_heavy_library():
     script = (
-        "import sys; from simplexnet.io.describe import describe_file; describe_file(sys.argv[1]);"
+        "import sys; from simplexnet.workflows.describe import describe_file; describe_file(sys.argv[1]);"
         "assert not {'torch', 'meshio', 'trimesh', 'pandas', 'sklearn', 'matplotlib'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, SAMPLES / "bar_rest.obj"], check=True)

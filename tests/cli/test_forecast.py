@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import simplexnet as sn
-from simplexnet.io.tables import read_table
+from simplexnet.io.tables.tables import read_table
 
 PATTERN = np.array([[10, 1], [20, 3], [30, 2], [25, 8], [15, 5], [5, 4], [0, 9]])
 

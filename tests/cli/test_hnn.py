@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import simplexnet as sn
-from simplexnet.nets.exported import read_metadata
+from simplexnet.nets.export.runtime import read_metadata
 
 QUICK = ["--members", 1, "--epochs", 16, "--json"]
 

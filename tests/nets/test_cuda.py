@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import simplexnet as sn
-from simplexnet.nets.exported import onnx_function
-from simplexnet.nets.router import FEW
+from simplexnet.nets.export.runtime import onnx_function
+from simplexnet.nets.routed.router import FEW
 from tests.nets.samples import awkward_points, graded, wavy
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

@@ -8,7 +8,7 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import simplexnet as sn
-from simplexnet.learn.backtest import Backtest
+from simplexnet.learn.forecast.backtest import Backtest
 from simplexnet.plotting.scene import build_scene, eye
 
 NAMES = ["price $ to $", r"$\bad{$", "_hidden", "a<b>&c", "bell\a", *"vwxyz"]

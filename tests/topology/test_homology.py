@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import simplexnet as sn
-from simplexnet.geometry.masks import from_mask
+from simplexnet.geometry.meshing.masks import from_mask
 from simplexnet.topology import homology
 from simplexnet.topology.homology import euler_characteristic
 from simplexnet.topology.orientation import is_orientable

@@ -48,7 +48,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Turn a formula, a function or a fine map into a network that is within a given error of it."""
-    from simplexnet.io.meshes import load
+    from simplexnet.io.mesh.meshes import load
     from simplexnet.maps.approximate import approximate
 
     check_output(output, form)
@@ -72,7 +72,7 @@ def command(
 
 
 def _box(text: str) -> Any:
-    from simplexnet.geometry.shapes import box
+    from simplexnet.geometry.meshing.shapes import box
 
     try:
         ranges = [(float(low), float(high)) for low, high in (part.split(":") for part in text.split(","))]

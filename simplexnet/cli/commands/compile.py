@@ -30,8 +30,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Turn a deformation or a field into a network that reproduces it exactly."""
-    from simplexnet.maps.caveats import caveats
     from simplexnet.maps.plmap import PLMap
+    from simplexnet.workflows.caveats import caveats
 
     f = _read(rest, deformed, displacement, field)
     if output is None:
@@ -43,7 +43,7 @@ def command(
 
 
 def _read(rest: Path, deformed: Path | None, displacement: str | None, field: str | None) -> Any:
-    from simplexnet.io.meshes import load
+    from simplexnet.io.mesh.meshes import load
     from simplexnet.io.stored import load_map
     from simplexnet.maps.deformation import deformation, field_map, list_fields
 

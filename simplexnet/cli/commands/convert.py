@@ -15,8 +15,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Write a mesh in another format, as a simplicial complex."""
-    from simplexnet.io.describe import counts
-    from simplexnet.io.meshes import load_with_remainder, save_mesh
+    from simplexnet.io.mesh.meshes import load_with_remainder, save_mesh
+    from simplexnet.workflows.describe import counts
 
     K, left_out = load_with_remainder(mesh)
     lost = save_mesh(K, output, lossy)

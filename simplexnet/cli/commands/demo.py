@@ -18,7 +18,7 @@ def command(
     """Compile a sample deformation, export it, run the file, and print its error and speed."""
     if output is not None and output.suffix.lower() != ".onnx":
         raise FileError(f"cannot write {output}: the demo writes .onnx")
-    from simplexnet.nets.demo import demo
+    from simplexnet.workflows.demo import demo
 
     with tempfile.TemporaryDirectory() as folder:
         report(given(output=output) | demo(output or Path(folder, "twist.onnx")), as_json)

@@ -19,7 +19,7 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Evaluate a map at points. From .npy to .npy the files may be larger than memory."""
-    from simplexnet.io.evaluate import evaluate_file
+    from simplexnet.workflows.evaluate import evaluate_file
 
     facts = evaluate_file(source, points, output, **given(outside=outside, tolerance=tolerance))
     if output is not None or as_json:

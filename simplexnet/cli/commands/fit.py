@@ -29,9 +29,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Fit a map of the space round some points, from where they go or from two poses of a mesh."""
-    from simplexnet.io.meshes import load
-    from simplexnet.io.subjects import read_shape
-    from simplexnet.maps.fit import fit
+    from simplexnet.io.mesh.meshes import load
+    from simplexnet.maps.fitting.fit import fit
+    from simplexnet.workflows.subjects import read_shape
 
     check_output(output, form)
     options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)

@@ -40,11 +40,11 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Backtest a forecaster beside the last value and the season, then forecast beyond the last row."""
-    from simplexnet.io.tables import read_table, table_separator, write_table
-    from simplexnet.learn.forecaster import HNNForecaster
-    from simplexnet.learn.selection import find_columns
-    from simplexnet.learn.series import as_series
+    from simplexnet.io.tables.tables import read_table, table_separator, write_table
+    from simplexnet.learn.forecast.forecaster import HNNForecaster
+    from simplexnet.learn.forecast.series import as_series
     from simplexnet.plotting.plot import check_path, plot
+    from simplexnet.workflows.selection import find_columns
 
     for path, check in ((output, table_separator), (picture, check_path), (keep, check_output)):
         if path:

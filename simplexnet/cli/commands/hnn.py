@@ -34,8 +34,8 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a model, and score it beside a linear one on held-out rows."""
-    from simplexnet.io.tables import read_table
-    from simplexnet.learn.holdout import fit_table
+    from simplexnet.io.tables.tables import read_table
+    from simplexnet.workflows.holdout import fit_table
 
     check_output(output)
     frame = read_table(table, categories=[*(categorical or ()), *(ignore or ())], dayfirst=dayfirst)
@@ -70,8 +70,8 @@ def predict(
 ) -> None:
     """Predict for each row of a table. Columns are matched by name."""
     from simplexnet.io.stored import load_model
-    from simplexnet.io.tables import read_table, write_table
-    from simplexnet.learn.holdout import predict_table
+    from simplexnet.io.tables.tables import read_table, write_table
+    from simplexnet.workflows.holdout import predict_table
 
     fitted = load_model(model)
     as_text = [column.name for column in getattr(fitted, "columns_", ()) if column.kind == "category"]

@@ -14,6 +14,6 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Describe a file: a mesh's counts, measure, Betti numbers, defects and fields, or a map's error."""
-    from simplexnet.io.describe import describe_file
+    from simplexnet.workflows.describe import describe_file
 
     report({"file": file, **describe_file(file, prime)}, as_json)

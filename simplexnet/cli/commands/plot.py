@@ -26,11 +26,11 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Draw a mesh, a deformation, a map's convergence, a TMFG or a model's layers."""
-    from simplexnet.io.meshes import load
+    from simplexnet.io.mesh.meshes import load
     from simplexnet.io.stored import load_map
-    from simplexnet.io.subjects import read_subject
     from simplexnet.maps.deformation import deformation
     from simplexnet.plotting.plot import check_path, plot
+    from simplexnet.workflows.subjects import read_subject
 
     check_path(output)
     if deformed is None:

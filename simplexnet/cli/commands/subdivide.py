@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
-from simplexnet.geometry.subdivide import MAX_CELLS, subdivide
+from simplexnet.geometry.subdivision.subdivide import MAX_CELLS, subdivide
 
 
 def command(
@@ -19,8 +19,8 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Split every cell of a mesh, and carry its point and cell data over."""
-    from simplexnet.io.describe import counts
-    from simplexnet.io.meshes import load_with_remainder, save_mesh
+    from simplexnet.io.mesh.meshes import load_with_remainder, save_mesh
+    from simplexnet.workflows.describe import counts
 
     K, left_out = load_with_remainder(mesh)
     finer = subdivide(K, method, times, max_cells=max_cells)

@@ -22,8 +22,8 @@ def command(
 ) -> None:
     """Filter the dependence of a table's numeric columns down to a planar, chordal graph."""
     from simplexnet.io.graphs import edge_table, write_graph
-    from simplexnet.io.tables import read_table
-    from simplexnet.learn.selection import filter_table
+    from simplexnet.io.tables.tables import read_table
+    from simplexnet.workflows.selection import filter_table
 
     frame = read_table(table, categories=ignore or (), dayfirst=dayfirst)
     K, weights = filter_table(frame, method, ignore or (), use or ())

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
-from simplexnet.geometry.subdivide import MAX_CELLS
+from simplexnet.geometry.subdivision.subdivide import MAX_CELLS
 
 
 def _for(kind: str, text: str, *names: str) -> Any:
@@ -41,9 +41,9 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Make a mesh from points, a polygon with holes, a label image or a closed surface."""
-    from simplexnet.io.describe import counts
-    from simplexnet.io.meshes import save_mesh
-    from simplexnet.io.meshing import triangulate_file
+    from simplexnet.io.mesh.meshes import save_mesh
+    from simplexnet.workflows.describe import counts
+    from simplexnet.workflows.triangulate import triangulate_file
 
     K = triangulate_file(
         file,

@@ -20,7 +20,7 @@ def command(
 ) -> None:
     """Move a mesh or a point cloud by a map, keeping its cells, data, textures and materials."""
     from simplexnet.io.stored import load_map
-    from simplexnet.io.warp import warp_file
+    from simplexnet.workflows.warp import warp_file
 
     facts = warp_file(load_map(map_file), mesh, output, outside=outside, tolerance=tolerance, lossy=lossy)
     report({"output": output, **facts}, as_json)

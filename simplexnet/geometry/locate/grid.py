@@ -1,0 +1,202 @@
+"""Nested grids that say which few cells may contain a point.
+
+Each bin lists the cells that meet it, likeliest first. A crowded bin holds a grid of its own, fitted to
+its cells: finer for a graded mesh, turned and stretched for slivers. The grids only speed a search up.
+Whatever they miss, the box tree finds.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from simplexnet._base.arrays import ranges
+from simplexnet._base.checks import Array, Floats
+from simplexnet._base.threads import run_blocks
+from simplexnet.geometry.charts import Charts
+from simplexnet.geometry.locate import grid_kernels as kernels
+from simplexnet.geometry.locate.grid_layout import Boxes, Level, directions, lay_out
+from simplexnet.geometry.locate.grid_plan import Plan, plan
+from simplexnet.topology.complex import Complex
+
+MAX_CELLS = 1 << kernels.CELL_BITS
+MAX_DEPTH = 7
+RESERVE = 1 << 24  # int32 words beyond the plan's, for the very long lists that slivers make
+BLOCK = 1 << 13
+
+
+class Grid(NamedTuple):
+    """All the nested grids; `grid_kernels` gives a node's layout."""
+
+    nodes: Floats  # (nodes, node width), the root first
+    starts: Array  # (bins + 1,) int32; bin b lists entries[starts[b]:starts[b + 1]]
+    entries: Array  # int32 cells; a bin with a grid of its own lists only ~node
+    depth: int  # levels below the root
+    pad: float  # a bin lists every cell that comes this near to it
+
+
+class _Lists(NamedTuple):
+    """The lists of one level's bins, laid end to end."""
+
+    lengths: Array
+    entries: Array
+
+    @property
+    def owners(self) -> Array:
+        """The list of each entry."""
+        return np.repeat(np.arange(len(self.lengths), dtype=np.int32), self.lengths)
+
+
+def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
+    """Index the usable cells of `K`, a level at a time, until no bin is crowded or the budget is spent."""
+    builder = _Builder(K, charts, pad, plan(K, thorough))
+    members = np.flatnonzero(charts.usable).astype(np.int32)
+    sentinel = members[:1]  # An empty bin reads the entry after it, which is harmless if there is one.
+    regions, waiting = None, _Lists(np.array([len(members)]), members)
+    nodes: list[Floats] = []
+    done: list[_Lists] = []
+    while len(waiting.entries):
+        level, lists = builder.fill(regions, waiting)
+        nodes.append(level.nodes.copy())
+        nodes[-1][:, -1] += sum(len(above.lengths) for above in done)
+        crowded = builder.crowded(lists) if len(nodes) <= MAX_DEPTH else np.empty(0, np.int64)
+        regions, (lists, waiting) = level.boxes(crowded), _hand_down(lists, crowded, sum(map(len, nodes)))
+        done.append(lists)
+    starts = np.concatenate([np.zeros(1, np.int32), *(lists.lengths for lists in done)])
+    entries = np.concatenate([*(lists.entries for lists in done), sentinel])
+    return Grid(np.concatenate(nodes), np.cumsum(starts, out=starts), entries, len(nodes) - 1, pad)
+
+
+class _Builder:
+    def __init__(self, K: Complex, charts: Charts, pad: float, aims: Plan) -> None:
+        self.K, self.charts, self.pad, self.aims = K, charts, pad, aims
+        self.sizes = charts.corners, charts.space
+        self.budget = min(aims.words + RESERVE, 2**31 - 2)
+        # How much of each cell one of its entries stands for. Queries are taken to fall in all cells alike.
+        self.shares = np.ones(len(K.cells), np.float32)
+
+    def fill(self, regions: Boxes | None, waiting: _Lists) -> tuple[Level, _Lists]:
+        """Lay a grid over each region, or the root over everything, and list the cells waiting for it."""
+        counts, members = waiting
+        starts = np.r_[0, counts.cumsum()]
+
+        def design(a: int, b: int) -> tuple[Array, ...]:
+            some = None if regions is None else regions.rows(slice(a, b))
+            return self._design(some, _Lists(counts[a:b], members[starts[a] : starts[b]]))
+
+        *boxes, rates, bins = map(np.concatenate, zip(*run_blocks(design, len(counts), BLOCK // 8), strict=True))
+        self.budget += 0 if regions is None else len(members)
+        while (lists := self._list(level := lay_out(Boxes(*boxes), rates, bins), waiting.owners, members)) is None:
+            bins /= 4
+        return level, lists
+
+    def _design(self, regions: Boxes | None, waiting: _Lists) -> tuple[Array, ...]:
+        """The arguments of `lay_out` for each region, chosen on a sample of its cells."""
+        counts, members = waiting
+        spread = np.arange(1, 257 if regions is None else 9) * 0.6180339887 % 1
+        samples = members[(np.cumsum(counts) - counts)[:, None] + (counts[:, None] * spread).astype(int)]
+        inherited = np.eye(self.K.ambient_dim)[None] if regions is None else regions.axes
+        axes, rates, slivers = directions(self.charts, samples, inherited)
+        boxes = self._enclose(regions, axes, waiting.owners, members)
+        if regions is None:
+            bins, allowed = self.aims.root_bins * counts, np.array([self.aims.entries])
+        else:
+            bins, allowed = self.aims.nested_bins * counts, self.aims.entries / np.where(slivers, 4, 2)
+        fine = np.arange(len(counts))  # the grids that may be too fine for their cells
+        for _ in range(4):
+            level = lay_out(boxes.rows(fine), rates[fine], bins[fine])
+            excess = self._typical_entries(level, samples[fine]) / allowed[fine]
+            if not len(fine := fine[excess > 1]):
+                break
+            bins[fine] /= 1.1 * excess[excess > 1] ** 1.5
+        return *boxes, rates, bins
+
+    def _enclose(self, regions: Boxes | None, axes: Floats, owners: Array, members: Array) -> Boxes:
+        """The least box along `axes` that holds what each region has of its members."""
+        centres = self.K.points[self.K.cells[members[:1], 0]] if regions is None else regions.centres
+        spans = np.full((len(axes), 2, self.K.ambient_dim), np.inf) * [[1], [-1]]
+        nodes = np.hstack([centres, axes.reshape(len(axes), -1)])
+        kernels.widen_spans(nodes, owners, members, self.K.points, self.K.cells, spans, *self.sizes)
+        spans += [[-self.pad], [self.pad]]
+        if regions is not None:
+            reach = (np.abs(axes @ regions.axes.mT) @ regions.extents[..., None]).mT / 2
+            spans = spans.clip(-reach, reach)
+        centres = centres + (spans.mean(axis=1, keepdims=True) @ axes)[:, 0]
+        # The margin outlasts the rounding of the centre, and keeps bins out of step with a regular mesh.
+        return Boxes(centres, axes, (spans[:, 1] - spans[:, 0]) * 1.00137 + 4 * self.pad)
+
+    def _rasterise(self, level: Level, owners: Array, members: Array, room: int, counts: Array) -> tuple[int, Array]:
+        pairs, mesh = np.empty((room + 1, 2), np.int32), (self.K.points, self.K.cells, self.charts.rows)
+        total = kernels.rasterise(*level, owners, members, *mesh, self.pad, pairs, counts, *self.sizes)
+        return total, pairs[:total]
+
+    def _typical_entries(self, level: Level, samples: Array) -> Floats:
+        """The mean entries of each grid's sample, less the odd large cell, which costs no more than the bins."""
+        owners = np.repeat(np.arange(len(samples), dtype=np.int32), samples.shape[1])
+        counts = np.empty(samples.shape, np.int32)
+        self._rasterise(level, owners, samples.ravel(), 0, counts.ravel())
+        return np.sort(counts)[:, : -max(samples.shape[1] // 32, 1)].mean(axis=1)
+
+    def _list(self, level: Level, owners: Array, members: Array) -> _Lists | None:
+        """The level's lists, unless they pass the budget."""
+        bins, counts = level.bins, np.empty(len(members), np.int32)
+        limit = self.budget if bins > len(level.nodes) else math.inf
+        totals = [bins]
+
+        def block(start: int, stop: int) -> Array | None:
+            room = 32 * (stop - start)
+            while sum(totals) <= limit:
+                total, pairs = self._rasterise(level, owners[start:stop], members[start:stop], room, counts[start:stop])
+                if total <= room or sum(totals) + total > limit:
+                    totals.append(total)
+                    return pairs
+                room = total
+            return None
+
+        blocks = run_blocks(block, len(members), BLOCK)
+        if sum(totals) > limit:
+            return None
+        self.budget -= sum(totals)
+        kernels.divide_shares(members, counts, self.shares, np.zeros((len(self.shares), 2), np.float32))
+        lengths, starts = np.zeros(bins, np.int32), np.zeros(bins + 2, np.int32)
+        for pairs in blocks:
+            kernels.count_pairs(pairs, lengths)
+        np.cumsum(lengths, out=starts[2:])
+        entries = np.empty(starts[-1], np.int32)
+        while blocks:
+            kernels.place_pairs(blocks.pop(), starts[1:], entries)  # Each cursor ends where the next list starts.
+        run_blocks(lambda a, b: kernels.rank_lists(starts[a : b + 1], entries), bins, 8 * BLOCK)
+        return _Lists(lengths, entries)
+
+    def crowded(self, lists: _Lists) -> Array:
+        """The bins that get a grid of their own: long lists that queries often meet, as the budget allows."""
+        bins = np.flatnonzero(lists.lengths > self.aims.long_list)
+        if not len(bins):
+            return bins
+        lengths = lists.lengths[bins]
+        traffic = np.add.reduceat(self.shares[lists.entries[_slots(lists, bins)]], np.cumsum(lengths) - lengths)
+        busiest = np.argsort(-traffic, kind="stable")[: (traffic > self.aims.traffic).sum()]
+        cost, very_long = lengths[busiest] * self.aims.entries / 2 + 64, lengths[busiest] > 4 * self.aims.long_list
+        modest = np.cumsum(cost * ~very_long) <= self.budget - RESERVE
+        affordable = (very_long | modest) & (np.cumsum(cost) <= self.budget)
+        return np.sort(bins[busiest[affordable]])
+
+
+def _slots(lists: _Lists, bins: Array) -> Array:
+    """Where the entries of these bins are."""
+    lengths = lists.lengths[bins]
+    return ranges(np.cumsum(lists.lengths, dtype=np.int32)[bins] - lengths, lengths)
+
+
+def _hand_down(lists: _Lists, crowded: Array, first_node: int) -> tuple[_Lists, _Lists]:
+    """Replace each crowded bin's list by a link to its node: the lists that are left, and those taken out."""
+    lengths, entries = lists
+    if not len(crowded):
+        return lists, _Lists(lengths[:0], entries[:0])
+    slots = _slots(lists, crowded)
+    taken = _Lists(lengths[crowded], entries[slots])
+    links = slots[np.cumsum(taken.lengths) - taken.lengths]
+    kept = np.ones(len(entries), dtype=bool)
+    kept[slots], kept[links] = False, True
+    entries[links], lengths[crowded] = ~(first_node + np.arange(len(crowded))), 1
+    return _Lists(lengths, entries[kept]), taken

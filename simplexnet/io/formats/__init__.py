@@ -1,1 +1,0 @@
-"""One module a mesh format. Each has `read(path)`, and `write(mesh, path)` unless meshio writes it."""

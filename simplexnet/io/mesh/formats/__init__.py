@@ -1,0 +1,4 @@
+"""One module a mesh format.
+
+Start with `registry.py`, which says what each format can hold.
+"""

@@ -1,0 +1,186 @@
+"""Legacy VTK up to version 5.1, as text or binary: unstructured grids, polygonal data and structured grids."""
+
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+
+from simplexnet._base.checks import Array, Ints
+from simplexnet._base.errors import InputError
+from simplexnet.io.mesh.formats import vtk_cells
+from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, raw_mesh
+from simplexnet.io.text.cursor import Cursor
+from simplexnet.io.text.scan import contents, record_starts, truncated
+
+_HEADER = re.compile(rb"\s*#\s*vtk\s+DataFile\s+Version[^\r\n]*(?:.*?)^[ \t]*(ASCII|BINARY)\s*$", re.I | re.M | re.S)
+_BLANK_LINE = re.compile(rb"\n[ \t\r]*\n|\Z")
+_TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "signed_char": "i1", "vtkidtype": "i4"}
+_TYPES |= {f"unsigned_{name}": "u" + _TYPES[name][1] for name in ("char", "short", "int", "long")}
+_TYPES |= {f"vtktype{u}int{8 * n}": f"{u or 'i'}{n}" for u in ("", "u") for n in (1, 2, 4, 8)}
+_TYPES |= {"float": "f4", "double": "f8", "vtktypefloat32": "f4", "vtktypefloat64": "f8"}
+_WIDTHS = {"VECTORS": 3, "NORMALS": 3, "TENSORS": 9, "TENSORS6": 6, "GLOBAL_IDS": 1, "PEDIGREE_IDS": 1}
+_POLYDATA = {
+    "VERTICES": vtk_cells.POLY_VERTEX,
+    "LINES": vtk_cells.POLY_LINE,
+    "POLYGONS": vtk_cells.POLYGON,
+    "TRIANGLE_STRIPS": vtk_cells.STRIP,
+}
+
+_CellList = tuple[Array, Ints, Ints | None]  # vertices, each cell's size, and its start if they have gaps
+
+
+def read(path: Path) -> RawMesh:
+    """A data set with the attributes of its points and cells."""
+    return _Reader(contents(path)).read()
+
+
+class _Reader(Cursor):
+    def __init__(self, data: bytes) -> None:
+        super().__init__(data)
+        self.arrays: dict[str, Array] = {}
+        self.cell_lists: dict[str, _CellList] = {}
+        self.fields: dict[str, Fields] = {"POINT_DATA": {}, "CELL_DATA": {}, "": {}}
+        self.owner, self.rows = "", 0  # what the attributes now being read belong to
+        self.width = 0  # of the last array
+        self.left_out: list[str] = []
+
+    def read(self) -> RawMesh:
+        if not (header := _HEADER.match(self.data[:4096].replace(b"\r", b"\n"))):
+            raise InputError("it does not start with a VTK header that says ASCII or BINARY")
+        self.at, self.byte_order = header.end(1), ">" if header[1].upper() == b"BINARY" else ""
+        while keyword := self._keyword():
+            self._section(keyword)
+        points, elements = self._geometry()
+        return raw_mesh(points, elements, self.fields["POINT_DATA"], self.fields["CELL_DATA"], self.left_out)
+
+    def _keyword(self) -> str:
+        self._skip_metadata()
+        return self.word().upper()
+
+    def _skip_metadata(self) -> None:
+        if not self._follows("METADATA"):
+            return
+        if self._follows("COMPONENT_NAMES"):  # One a line, and blank for a component that has none.
+            for _ in range(self.width + 1):
+                self._finish_line()
+            self.at -= 1
+        if blank := _BLANK_LINE.search(self.data, self.at):
+            self.at = blank.end()
+
+    def _follows(self, keyword: str) -> bool:
+        """Whether `keyword` is next. If so, it is passed."""
+        match = re.compile(rb"\s*" + keyword.encode() + rb"\b", re.I).match(self.data, self.at)
+        self.at = match.end() if match else self.at
+        return bool(match)
+
+    def _section(self, keyword: str) -> None:
+        if keyword == "DATASET":
+            self.word()
+        elif keyword in ("DIMENSIONS", "ORIGIN", "SPACING", "ASPECT_RATIO"):
+            numbers = np.array([self.word() for _ in "xyz"], np.int64 if keyword == "DIMENSIONS" else np.float64)
+            self.arrays[keyword.replace("ASPECT_RATIO", "SPACING")] = numbers
+        elif keyword == "POINTS" or (keyword.endswith("_COORDINATES") and keyword[0] in "XYZ"):
+            rows = int(self.word())
+            self.arrays[keyword] = self._values(rows, 3 if keyword == "POINTS" else 1, self.word())
+        elif keyword == "CELLS" or keyword in _POLYDATA:
+            self.cell_lists[keyword] = self._cell_list(int(self.word()), int(self.word()))
+        elif keyword == "CELL_TYPES":
+            self.arrays[keyword] = self._values(int(self.word()), 1, "int")[:, 0]
+        elif keyword in self.fields:
+            self.owner, self.rows = keyword, int(self.word())
+        elif keyword == "FIELD":
+            self.word()
+            for _ in range(int(self.word())):
+                self._skip_metadata()
+                if (name := self.word()) != "NULL_ARRAY":
+                    width, rows = int(self.word()), int(self.word())
+                    self._field(name, rows, width, self.word())
+        else:
+            self._attribute(keyword, self.word())
+
+    def _attribute(self, keyword: str, name: str) -> None:
+        color = "unsigned_char" if self.byte_order else "float"
+        if keyword == "SCALARS":
+            dtype, *width = self.line().split()
+            self.at -= 1
+            if self._follows("LOOKUP_TABLE"):
+                self.word()
+            self._field(name, self.rows, int(width[0]) if width else 1, dtype)
+        elif keyword == "COLOR_SCALARS":
+            self._field(name, self.rows, int(self.word()), color)
+        elif keyword == "TEXTURE_COORDINATES":
+            self._field(name, self.rows, int(self.word()), self.word())
+        elif keyword == "LOOKUP_TABLE":
+            self._values(int(self.word()), 4, color)
+        elif keyword in _WIDTHS:
+            self._field(name, self.rows, _WIDTHS[keyword], self.word())
+        else:
+            raise self.error(self.at - 1, f"has {keyword[:40]!r} where a VTK keyword belongs")
+
+    def _field(self, name: str, rows: int, width: int, dtype: str) -> None:
+        if dtype.lower() in ("string", "utf8_string"):
+            self._skip_strings(rows * width)
+            self.left_out.append(unquote(name))
+        else:
+            self.fields[self.owner][unquote(name)] = self._values(rows, width, dtype)
+
+    def _finish_line(self) -> None:
+        if not (end := self.data.find(b"\n", self.at) + 1):
+            raise truncated("an array does")
+        self.at = end
+
+    def _skip_strings(self, count: int) -> None:
+        self._finish_line()
+        for _ in range(count):
+            if self.byte_order:  # The first two bits say how many bytes the length takes.
+                width = 8 >> (self.data[self.at] >> 6)
+                self.at += width + int.from_bytes(self.data[self.at : self.at + width]) % 2 ** (8 * width - 2)
+            else:
+                self._finish_line()
+
+    def _values(self, rows: int, width: int, name: str) -> Array:
+        self.width = width
+        if self.byte_order:
+            self._finish_line()
+        if (name := name.lower()) == "bit":
+            if not self.byte_order:
+                return self.table(rows, ("u1", width))[0]
+            return np.unpackbits(self.array((rows * width + 7) // 8, "u1"))[: rows * width].reshape(rows, width)
+        if name not in _TYPES:
+            raise InputError(f"it has an array of the unknown type {name[:40]!r}") if name else truncated("an array")
+        return self.table(rows, (_TYPES[name], width))[0]
+
+    def _cell_list(self, count: int, length: int) -> _CellList:
+        if self._follows("OFFSETS"):
+            offsets = self._values(count, 1, self.word())[:, 0].astype(np.int64)
+            if self._keyword() != "CONNECTIVITY":
+                raise truncated("its CONNECTIVITY")
+            return self._values(length, 1, self.word())[:, 0], np.diff(offsets), None
+        values = self._values(length, 1, "int")[:, 0].astype(np.int64, copy=False)
+        if len(heads := record_starts(values + 1)) != count:
+            raise truncated(f"its {count:,} cells do")
+        return values, values[heads], heads + 1
+
+    def _geometry(self) -> tuple[Array, list[Placed]]:
+        arrays = self.arrays
+        if "DIMENSIONS" in arrays:
+            counts = arrays["DIMENSIONS"]
+            points = arrays["POINTS"] if "POINTS" in arrays else vtk_cells.grid_points(self._axes(counts))
+            return points, vtk_cells.grid_cells(counts, len(points))
+        if "POINTS" not in arrays:
+            raise truncated("its POINTS")
+        if "CELLS" in self.cell_lists:
+            if "CELL_TYPES" not in arrays:
+                raise truncated("its CELL_TYPES")
+            values, sizes, starts = self.cell_lists["CELLS"]
+            return arrays["POINTS"], vtk_cells.cells(values, sizes, arrays["CELL_TYPES"], starts)
+        lists = [(_POLYDATA[keyword], *self.cell_lists[keyword]) for keyword in _POLYDATA if keyword in self.cell_lists]
+        return arrays["POINTS"], vtk_cells.polydata(lists)
+
+    def _axes(self, counts: Ints) -> list[Array]:
+        if "X_COORDINATES" in self.arrays:
+            return [self.arrays[f"{axis}_COORDINATES"][:, 0] for axis in "XYZ"]
+        origin, spacing = self.arrays.get("ORIGIN", np.zeros(3)), self.arrays.get("SPACING", np.ones(3))
+        steps = [np.arange(min(count, vtk_cells.MAX_GRID_POINTS + 1)) for count in counts]
+        return [origin[axis] + spacing[axis] * steps[axis] for axis in range(3)]

@@ -1,0 +1,4 @@
+"""Read and write tables as people save them.
+
+Start with `tables.py`.
+"""

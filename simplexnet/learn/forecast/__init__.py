@@ -1,0 +1,4 @@
+"""The forecaster of many series at once.
+
+Start with `forecaster.py`.
+"""

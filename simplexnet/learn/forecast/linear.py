@@ -1,0 +1,194 @@
+"""The forecaster's linear path: a naive forecast, then the ridge regressions that validation supports.
+
+Tensors here are standardised float64: windows are (batch, n, window), and forecasts (batch, n, horizons).
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from simplexnet.learn.forecast.examples import Examples, errors
+from simplexnet.learn.forecast.series import seasonal_lag
+
+FACTORS = 8
+FAR = 4  # standard deviations of the training rows
+VIEWS = 3  # of a series: itself, its part in the first principal component, and in the first FACTORS
+PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
+
+
+def centred(z: Tensor) -> tuple[Tensor, Tensor]:
+    """Windows less their means, and those means."""
+    level = z.mean(dim=-1, keepdim=True)
+    return z - level, level
+
+
+def familiar(level: Tensor) -> Tensor:
+    """`level`, fading to zero far from the training rows: a series that has moved away does not revert."""
+    return level * (FAR - level.abs()).clamp(0, 1)
+
+
+def views(z: Tensor, factors: Tensor) -> Tensor:
+    """(batch, n, VIEWS, window) each series beside the movement that it shares with the others."""
+    scores = factors.T @ z
+    return torch.stack([z, factors[:, :1] * scores[:, :1], factors @ scores], dim=2)
+
+
+class Ridge(nn.Module):
+    """One regression, on groups of rows (groups, rows, features) with a matrix of weights for each group."""
+
+    weight: Tensor
+    least_gain = 0.005
+
+    def __init__(self, groups: int, features: int, outputs: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.zeros(groups, features, outputs, dtype=torch.float64))
+
+    def features(self, z: Tensor, factors: Tensor) -> Tensor:
+        """The rows, from windows and the (n, k) principal axes."""
+        raise NotImplementedError
+
+    def grouped(self, y: Tensor) -> Tensor:
+        """Forecasts laid out like the rows."""
+        return y.reshape(1, -1, self.weight.shape[2])
+
+    def added(self, forecast: Tensor, z: Tensor, factors: Tensor) -> Tensor:
+        """`forecast` with this regression's correction."""
+        return forecast + (self.features(z, factors) @ self.weight).reshape(forecast.shape)
+
+
+class Shared(Ridge):
+    """One autoregression for all series. It ignores their levels, so it follows a trend anywhere."""
+
+    def __init__(self, n: int, window: int, horizons: int) -> None:
+        self.lags = min(window, 512)
+        super().__init__(1, VIEWS * self.lags, horizons)
+
+    def features(self, z: Tensor, factors: Tensor) -> Tensor:
+        return views(centred(z[..., -self.lags :])[0], factors).reshape(1, -1, VIEWS * self.lags)
+
+
+class Level(Shared):
+    """The same with the levels, for series that revert to their mean."""
+
+    def features(self, z: Tensor, factors: Tensor) -> Tensor:
+        swings, level = centred(z[..., -self.lags :])
+        return views(swings + familiar(level), factors).reshape(1, -1, VIEWS * self.lags)
+
+
+class Own(Ridge):
+    """An autoregression for each series."""
+
+    least_gain = 0.03  # So many weights also fit what is peculiar to the season of the validation rows.
+
+    def __init__(self, n: int, window: int, horizons: int) -> None:
+        self.lags = max(1, min(window, 256, int((2e6 / n) ** 0.5)))
+        super().__init__(n, self.lags + 2, horizons)
+
+    def features(self, z: Tensor, factors: Tensor) -> Tensor:
+        swings, level = centred(z[..., -self.lags :])
+        return torch.cat([swings, familiar(level), torch.ones_like(level)], dim=2).transpose(0, 1)
+
+    def grouped(self, y: Tensor) -> Tensor:
+        return y.transpose(0, 1)
+
+    def added(self, forecast: Tensor, z: Tensor, factors: Tensor) -> Tensor:
+        return forecast + (self.features(z, factors) @ self.weight).transpose(0, 1)
+
+
+class Cross(Ridge):
+    """Each series from the recent past of the principal components: leads and lags between series."""
+
+    least_gain = Own.least_gain
+
+    def __init__(self, n: int, window: int, horizons: int) -> None:
+        self.lags = min(window, 32)
+        super().__init__(1, min(n, FACTORS) * self.lags, n * horizons)
+
+    def features(self, z: Tensor, factors: Tensor) -> Tensor:
+        return (factors.T @ centred(z[..., -self.lags :])[0]).flatten(1)[None]
+
+
+STAGES = {"shared": Shared, "level": Level, "own": Own, "cross": Cross}
+
+
+class LinearPath(nn.Module):
+    """The naive forecast plus the regressions named in `stages`."""
+
+    factors: Tensor
+    repeated: Tensor
+
+    def __init__(self, n: int, window: int, horizons: int, stages: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.sizes = n, window, horizons
+        self.register_buffer("factors", torch.zeros(n, min(n, FACTORS), dtype=torch.float64))
+        self.register_buffer("repeated", torch.full((horizons,), window - 1))  # the naive forecast's row
+        self.stages = nn.ModuleDict({name: STAGES[name](*self.sizes) for name in stages})
+
+    def forward(self, z: Tensor) -> Tensor:
+        forecast = z.index_select(2, self.repeated)
+        stage: Any
+        for stage in self.stages.values():
+            forecast = stage.added(forecast, z, self.factors)
+        return forecast
+
+    def fit_factors(self, rows: Tensor) -> None:
+        """Take the principal axes of the standardised (T, n) training rows."""
+        if len(rows) >= rows.shape[1]:
+            axes = torch.linalg.eigh(rows.T @ rows)[1].flip(1)
+        else:
+            axes = torch.linalg.svd(rows, full_matrices=False)[2].T
+        axes = axes[:, :FACTORS] * rows.any(dim=0)[:, None]  # A constant series has no part in any.
+        self.factors[:, : axes.shape[1]] = axes
+
+    def fit(self, training: Examples, validation: Examples, season: int | None) -> None:
+        """Choose the naive forecast, and add each regression at the horizons where it gains."""
+        last = self.sizes[1] - 1
+        self.stages.clear()
+        self.repeated.fill_(last)
+        if season and season <= last + 1:
+            rows = torch.tensor([last + h - seasonal_lag(h, season) for h in training.horizons.tolist()])
+            better = validation.gains(validation.losses(self), validation.losses(lambda z: z[..., rows]))
+            self.repeated[better] = rows[better]
+        losses = validation.losses(self)
+        for name, kind in STAGES.items():
+            stage = kind(*self.sizes)
+            self._solve(stage, training, validation)
+            self.stages[name] = stage
+            found = validation.losses(self)
+            used = validation.gains(losses, found, stage.least_gain)
+            stage.weight.unflatten(2, (-1, len(used))).mul_(used)
+            losses = torch.where(used, found, losses)
+            if not used.any():
+                del self.stages[name]
+
+    def parts(self, horizon: int) -> list[str]:
+        """The names of what is in use at the horizon with this position."""
+        naive = "last value" if self.repeated[horizon] == self.sizes[1] - 1 else "seasonal"
+        weights = {name: stage.get_buffer("weight") for name, stage in self.stages.items()}
+        return [naive, *(name for name, weight in weights.items() if weight[..., horizon :: self.sizes[2]].any())]
+
+    def _solve(self, stage: Ridge, training: Examples, validation: Examples) -> None:
+        """Fit `stage` to what is still missed, with the penalty that validation prefers at each horizon."""
+        gram, moments = self._normal_equations(stage, training)
+        held_gram, held_moments = self._normal_equations(stage, validation)
+        variances, axes = torch.linalg.eigh(gram)
+        variances, moments = variances.clamp(min=0)[..., None], axes.mT @ moments
+        scale = variances.mean(dim=1, keepdim=True) + 1e-12
+        horizons = self.sizes[2]
+        best = torch.zeros(horizons, dtype=torch.float64)
+        for penalty in PENALTIES:
+            weight = axes @ (moments / (variances + penalty * scale))
+            change = (weight * (held_gram @ weight - 2 * held_moments)).reshape(-1, horizons).sum(dim=0)
+            better = (change < best).repeat(weight.shape[2] // horizons)
+            stage.weight, best = torch.where(better, weight, stage.weight), torch.minimum(change, best)
+
+    def _normal_equations(self, stage: Ridge, examples: Examples) -> tuple[Tensor, Tensor]:
+        groups, width, _ = stage.weight.shape
+        gram, moments = stage.weight.new_zeros(groups, width, width), torch.zeros_like(stage.weight)
+        for z, target in examples.blocks():
+            rows = stage.features(z, self.factors)
+            gram.baddbmm_(rows.mT, rows)
+            moments.baddbmm_(rows.mT, stage.grouped(errors(self(z), target)))
+        return gram, moments

@@ -1,0 +1,221 @@
+"""Series as a forecaster needs them: in order, evenly spaced, and cut into windows without a copy."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+
+from simplexnet._base.checks import Array, Floats, real_array
+from simplexnet._base.errors import InputError
+from simplexnet.learn.forecast.calendar import Calendar
+
+TIME_NAMES = {"t", "time", "timestamp", "date", "year", "day", "week", "month", "period", "step", "index", "id"}
+
+
+@dataclass(frozen=True)
+class Series:
+    """Checked series, and `notes` on what had to be done to them."""
+
+    values: Floats  # (T, n), NaN where missing
+    columns: pd.Index  # (n,)
+    index: pd.Index  # (T,)
+    calendar: Calendar | None
+    notes: list[str]
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        """The columns as text."""
+        return [str(name) for name in self.columns]
+
+    def head(self, rows: int) -> Series:
+        """The first rows."""
+        return replace(self, values=self.values[:rows], index=self.index[:rows])
+
+    def with_columns(self, names: list[str]) -> Series:
+        """The series with these names, in this order. Where either side has no names, they go by position."""
+        given, unnamed = self.names, [str(i) for i in range(len(names))]
+        order = pd.Index(given).get_indexer(names)
+        if (order >= 0).all():
+            return replace(self, values=self.values[:, order], columns=self.columns[order])
+        if len(given) == len(names) and unnamed in (names, given):
+            return self
+        missing = listed(np.array(names)[order < 0])
+        raise InputError(f"the model has {len(names)} series, and the {len(given)} given lack {missing}")
+
+    def labels_ahead(self, horizons: Sequence[int]) -> pd.Index:
+        """The labels of the rows that lie `horizons` after the last."""
+        ahead = np.array(horizons)
+        if self.calendar:
+            return self.calendar.after(self.index, ahead.max())[ahead - 1]
+        return pd.Index(self.index[-1] + _usual_step(self.index) * ahead, name=self.index.name)
+
+
+def as_series(data: Any, calendar: Calendar | None = None) -> Series:
+    """Check an array or a data frame, sort it by time, and add a row of NaN for each missing date.
+
+    The dates follow `calendar` if they can, and otherwise one of their own.
+    """
+    if isinstance(data, Series):
+        return data
+    if isinstance(data, pd.Series):
+        data = data.to_frame()
+    if not isinstance(data, pd.DataFrame):
+        array = real_array(data, "series")
+        if array.ndim not in (1, 2):
+            raise InputError(f"series must have shape (rows, series), not {array.shape}")
+        data = pd.DataFrame(array, copy=False)
+    frame, notes = _in_order(_by_time(data))
+    if frame.empty:
+        raise InputError(f"there is nothing to forecast: {frame.shape[1]} series of {len(frame)} rows")
+    grid, calendar = _grid(frame.index, calendar)
+    if grid is None:
+        notes.append("the rows are not evenly spaced in time, and each counts as one step")
+    elif len(grid) > len(frame):
+        notes.append(f"{len(grid) - len(frame):,} rows are absent, the first at {grid.difference(frame.index)[0]}")
+        frame = frame.reindex(grid)
+    values = _numbers(frame)
+    if missing := int(np.isnan(values).sum()):
+        notes.append(f"{missing:,} missing values repeat the one before as inputs, and are not scored")
+    return Series(values, frame.columns, frame.index, calendar, notes)
+
+
+def windows(series: Any, window: int) -> Array:
+    """Every run of `window` rows of a (T, n) array, as a read-only view of shape (T - window + 1, window, n)."""
+    values = real_array(series, "series")
+    if values.ndim != 2 or not 1 <= window <= len(values):
+        raise InputError(f"cannot cut windows of {window} rows from an array of shape {values.shape}")
+    return sliding_window_view(values, window, axis=0).swapaxes(1, 2)
+
+
+def filled(values: Array) -> Array:
+    """(..., rows, n) with each NaN replaced by the value before it, or at the start by the first value."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    first = missing.argmin(axis=-2, keepdims=True)
+    latest = np.where(missing, first, np.arange(values.shape[-2])[:, None])
+    return np.take_along_axis(values, np.maximum.accumulate(latest, axis=-2), axis=-2)
+
+
+def find_season(values: Floats, longest: int) -> int | None:
+    """The period, up to `longest`, at which (T, n) series come back to their values, if there is one.
+
+    It is the first deep dip in the variogram: the mean squared change over each lag.
+    """
+    rows = len(values)
+    lags = np.arange(1, min(longest, rows // 3) + 1)
+    if len(lags) < 2:
+        return None
+    z = filled(values) - np.nanmean(values, axis=0)
+    z /= np.maximum(np.abs(z).max(axis=0), np.finfo(float).tiny)
+    time = np.linspace(-1, 1, rows)
+    z -= z.mean(axis=0) + time[:, None] * (time @ z) / (time @ time)
+    z /= np.maximum(z.std(axis=0), 1e-6)
+    products = np.fft.irfft(sum(np.abs(np.fft.rfft(column, 2 * rows)) ** 2 for column in z.T))[lags]
+    squares = np.square(z).sum(axis=1).cumsum()
+    change = (squares[-1] - squares[lags - 1] + squares[-lags - 1] - 2 * products) / (rows - lags)
+    change = np.maximum(change, 1e-9)
+    peaks = np.maximum.accumulate(change)
+    # With few rows, or few cycles, chance alone makes deep dips.
+    dips = change < np.minimum(max(0.4, 0.9 - 5 / rows**0.5), rows / lags / 16) * peaks
+    if not dips.any():
+        return None
+    # The multiples of a period dip about as low as it does.
+    deep = dips & (change <= 0.85 * change[dips].min() + 0.15 * peaks)
+    first = int(deep.argmax())
+    width = int(np.append(deep[first:], False).argmin())
+    return int(min(lags[first : first + width], key=lambda lag: change[lag - 1 :: lag].mean()))
+
+
+def seasonal_lag(horizon: int, season: int) -> int:
+    """How far before a target lies the latest known row of the same phase."""
+    return -(-horizon // season) * season
+
+
+def listed(names: Any) -> str:
+    """A few of the names, for a message."""
+    shown = ", ".join(repr(str(name)) for name in list(names)[:5])
+    return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _by_time(frame: pd.DataFrame) -> pd.DataFrame:
+    """`frame` with dates or numbers as its index."""
+    if frame.columns.has_duplicates:
+        raise InputError(f"more than one column is named {listed(frame.columns[frame.columns.duplicated()])}")
+    frame = frame.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame
+    if isinstance(frame.index, pd.DatetimeIndex) or frame.empty:
+        return frame
+    if frame.index.inferred_type in ("date", "datetime"):
+        return frame.set_axis(pd.to_datetime(frame.index))
+    for name, column in frame.items():
+        if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date"):
+            return frame.drop(columns=name).set_axis(pd.DatetimeIndex(column))
+    if frame.shape[1] > 1 and _counts_time(frame.iloc[:, 0]):
+        return frame.set_index(frame.columns[0])
+    if frame.index.inferred_type == "string" and frame.index.str.match(r"\d{4}-\d\d-\d\d").all():
+        return frame.set_axis(pd.to_datetime(frame.index, format="ISO8601", errors="coerce"))
+    counts = frame.index.dtype.kind in "fiu" and frame.index.is_monotonic_increasing and frame.index.is_unique
+    return frame if counts else frame.reset_index(drop=True)
+
+
+def _counts_time(column: pd.Series) -> bool:
+    """The name is not enough: t may be a temperature, and index a stock index."""
+    if str(column.name).lower() not in TIME_NAMES or column.dtype.kind not in "fiu" or len(column) < 3:
+        return False
+    steps = np.diff(np.sort(column.to_numpy(np.float64, na_value=np.nan)))
+    return bool(np.median(steps) > 0 and np.isclose(steps, np.median(steps), rtol=0.01, atol=0).mean() > 0.75)
+
+
+def _usual_step(labels: pd.Index) -> Any:
+    return pd.Series(np.diff(labels)).mode().iloc[0] if len(labels) > 1 else 1
+
+
+def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    if frame.index.hasnans:
+        raise InputError(f"row {frame.index.isna().argmax() + 1} of the series has no date")
+    if frame.index.has_duplicates:
+        raise InputError(
+            f"more than one row is dated {frame.index[frame.index.duplicated()][0]}; give each date one row, "
+            "and each series a column of its own"
+        )
+    if frame.index.is_monotonic_increasing:
+        return frame, []
+    return frame.sort_index(), ["the rows were sorted by date"]
+
+
+def _grid(labels: pd.Index, calendar: Calendar | None) -> tuple[pd.Index | None, Calendar | None]:
+    """Sorted `labels` with their gaps filled, or None if they are irregular; and their calendar."""
+    if isinstance(labels, pd.DatetimeIndex):
+        if calendar and (grid := calendar.spanning(labels)) is not None:
+            return grid, calendar
+        if len(labels) < 2:
+            raise InputError("one date does not show how far apart the rows are")
+        calendar = Calendar.of(labels)
+        return calendar.spanning(labels), calendar
+    step = _usual_step(labels)
+    if labels.dtype.kind == "f":
+        return labels if np.allclose(np.diff(labels), step, rtol=0.01, atol=0) else None, None
+    grid = pd.RangeIndex(labels[0], labels[-1] + 1, step, name=labels.name)
+    return grid if len(grid) <= 2 * len(labels) and not (np.diff(labels) % step).any() else None, None
+
+
+def _numbers(frame: pd.DataFrame) -> Floats:
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        if pd.api.types.infer_dtype(column) not in ("floating", "integer", "mixed-integer-float", "boolean"):
+            raise InputError(
+                f"column {name!r} holds {column.iloc[0]!r}, not numbers; drop it, or if it holds dates, "
+                "convert it with pandas.to_datetime"
+            )
+    values = np.ascontiguousarray(frame.to_numpy(np.float64, na_value=np.nan))
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0]
+        raise InputError(f"series {frame.columns[column]!r} is infinite at {frame.index[row]}")
+    return values

@@ -1,0 +1,4 @@
+"""The scikit-learn estimators for tables.
+
+Start with `estimators.py`.
+"""

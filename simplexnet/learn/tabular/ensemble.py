@@ -1,0 +1,164 @@
+"""A fitted model of a table as one torch module: scaling, the member networks, and their mean."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.errors import InputError
+from simplexnet.learn.tabular.embedding import Embedding, Scaler, Score, Statistics
+from simplexnet.learn.threads import run_torch_blocks
+from simplexnet.nets.graph.tracing import tracing
+from simplexnet.nets.hnn.hnn import CHUNK, HNN
+from simplexnet.nets.hnn.simd import LANES
+from simplexnet.topology.complex import Complex
+
+
+class Design(NamedTuple):
+    """What one member is made of, apart from its learned weights."""
+
+    complex: Complex
+    architecture: str
+    channels: int
+    readout_units: int
+    gains: Floats | None  # see `Embedding`; without them the inputs are plain standard scores
+    smoothness: float
+
+    def build(self, levels: Ints, outputs: int, generator: torch.Generator) -> nn.Sequential:
+        """A float32 network from a `Scaler`'s output to (batch, outputs)."""
+        embedding: nn.Module = Score()
+        if self.gains is not None:
+            embedding = Embedding(levels, self.gains, self.smoothness, self.channels, generator)
+        unit = HNN(
+            self.complex,
+            outputs,
+            self.channels,
+            in_channels=1 if self.gains is None else self.channels,
+            readout_units=self.readout_units,
+            architecture=self.architecture,
+            generator=generator,
+        )
+        return nn.Sequential(OrderedDict(embedding=embedding, unit=unit)).float()
+
+
+class Numbers(nn.Module):
+    """Targets that are numbers. The members predict their standard scores."""
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, centre: Floats, scale: Floats) -> None:
+        super().__init__()
+        self.width, self.arguments = len(centre), [centre, scale]
+        self.register_buffer("centre", torch.tensor(centre))
+        self.register_buffer("scale", torch.tensor(scale))
+
+    def losses(self, scores: Tensor, targets: Tensor) -> Tensor:
+        """(batch,) squared errors."""
+        return nn.functional.mse_loss(scores, targets, reduction="none").mean(dim=1)
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return scores * self.scale + self.centre
+
+
+class Classes(nn.Module):
+    """Targets that are classes, `counts` of them each. The members predict logits, side by side."""
+
+    def __init__(self, counts: list[int]) -> None:
+        super().__init__()
+        self.counts, self.width, self.arguments = counts, sum(counts), [counts]
+
+    def losses(self, scores: Tensor, targets: Tensor) -> Tensor:
+        """(batch,) cross-entropies."""
+        logarithms = torch.cat([part.log_softmax(dim=1) for part in scores.split(self.counts, dim=1)], dim=1)
+        return -(logarithms * targets).sum(dim=1)
+
+    def forward(self, scores: Tensor) -> Tensor:
+        return torch.cat([part.softmax(dim=1) for part in scores.split(self.counts, dim=1)], dim=1)
+
+
+class Ensemble(nn.Module):
+    """(batch, n) raw numbers and category codes to (batch, targets) values or (batch, classes) probabilities.
+
+    The members are trained in float32 and run in float64, so that a row's result does not depend on the
+    rows beside it.
+    """
+
+    def __init__(
+        self,
+        statistics: Statistics,
+        designs: list[Design],
+        members: list[nn.Sequential],
+        targets: Numbers | Classes,
+        facts: dict[str, Any],
+    ) -> None:
+        super().__init__()
+        self.statistics, self.designs, self.facts = statistics, designs, facts
+        self.scaler, self.members, self.targets = Scaler(statistics), nn.ModuleList(members), targets
+        self.double().eval()
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.stack([self.targets(scores) for scores in self._scores(x)]).mean(dim=0)
+
+    def _scores(self, x: Tensor) -> list[Tensor]:
+        if not tracing() and x.shape[1:] != self.scaler.centre.shape:
+            raise InputError(f"the input must have shape (rows, {len(self.scaler.centre)}), not {tuple(x.shape)}")
+        scaled = self.scaler(x.to(self.scaler.centre.dtype))
+        return [member(scaled) for member in self.members]
+
+    def mean_scores(self, x: Tensor) -> Tensor:
+        """The mean of the members' own outputs: standard scores, or logits."""
+        return torch.stack(self._scores(x)).mean(dim=0)
+
+    def example_inputs(self) -> tuple[Tensor]:
+        """Made-up rows within the training range, with gaps, to trace and to check an export with."""
+        centre, scale, knots, levels = self.statistics
+        rng, shape = np.random.default_rng(0), (16, len(centre))
+        scores = knots[np.arange(len(centre)), rng.integers(knots.shape[1], size=shape)]
+        x = np.where(levels, rng.integers(levels + 1, size=shape), centre + scores * np.nan_to_num(scale))
+        x[0, ::2] = np.nan
+        return (torch.tensor(x).to(self.scaler.centre),)
+
+    def metadata(self) -> dict[str, Any]:
+        """The order of the columns, their category codes, and what the outputs are."""
+        return self.facts
+
+    def to_state(self) -> dict[str, Any]:
+        weights = [{name: w.float().numpy() for name, w in member.state_dict().items()} for member in self.members]
+        targets = [isinstance(self.targets, Classes), *self.targets.arguments]
+        return {
+            "statistics": self.statistics,
+            "designs": self.designs,
+            "weights": weights,
+            "targets": targets,
+            "facts": self.facts,
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Ensemble":
+        classify, *arguments = state["targets"]
+        targets = Classes(*arguments) if classify else Numbers(*arguments)
+        statistics, designs = Statistics(*state["statistics"]), [Design(*parts) for parts in state["designs"]]
+        members = [design.build(statistics.levels, targets.width, torch.Generator()) for design in designs]
+        for member, weights in zip(members, state["weights"], strict=True):
+            member.load_state_dict({name: torch.tensor(weight) for name, weight in weights.items()})
+        return cls(statistics, designs, members, targets, state["facts"])
+
+
+def chunk_rows(columns: int) -> int:
+    """How many rows to take at once, so that a wide table's embeddings stay within a few megabytes."""
+    return max(LANES, min(CHUNK, 2**14 // columns // LANES * LANES))
+
+
+def by_chunks(function: Callable[[Tensor], Tensor], x: Floats, dtype: torch.dtype = torch.float64) -> Array:
+    """A torch `function` of the rows of `x`, on every core and in bounded memory."""
+
+    @torch.no_grad()
+    def chunk(start: int, stop: int) -> Array:
+        return function(torch.tensor(x[start:stop])).to(dtype).numpy()
+
+    return np.concatenate(run_torch_blocks(chunk, len(x), chunk_rows(x.shape[1])))

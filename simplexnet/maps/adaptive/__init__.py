@@ -1,0 +1,4 @@
+"""Refine a mesh until its interpolant of a function is within a stated error.
+
+Start with `refinement.py`, the loop. `estimator.py` says what it asks of an error estimator.
+"""

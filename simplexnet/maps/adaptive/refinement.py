@@ -1,0 +1,141 @@
+"""The one refinement loop: measure the new cells, halve those that miss eps, and again."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from simplexnet._base.arrays import grown, nearby_order
+from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.errors import ToleranceError
+from simplexnet._base.reports import Progress, place
+from simplexnet.geometry.subdivision.refine import Cut
+from simplexnet.maps.adaptive.estimator import Gauge, Stuck
+from simplexnet.maps.adaptive.jumps import find_jump, resolution
+from simplexnet.maps.base import ErrorBound
+from simplexnet.maps.plmap import PLMap
+
+_BLOCK = 1 << 15  # cells measured at a time, so that their samples stay in the cache
+_FORECAST_FROM = 100_000  # failing cells, from which on their typical error foretells the final size
+_ROUNDING = 2.0**-45  # the least error that can be asked for, as a share of the values' size
+_SUSPECTS = 16  # cells searched for a jump when the error stalls
+
+
+class Refinement:
+    """A gauge's mesh, with the error of each cell.
+
+    Attributes
+    ----------
+    errors
+        (k,) what the gauge last said of each row of `mesh.cells`; infinite if the cell is newer than that.
+    history
+        The number of cells and the largest error after each round of `run`.
+    """
+
+    def __init__(self, gauge: Gauge, outside: str = "raise") -> None:
+        self.gauge, self.mesh, self.outside = gauge, gauge.mesh, outside
+        self.errors = self._errors = np.full(len(self.mesh.cells), np.inf)
+        self.history: list[list[Any]] = []
+        self._low = self.mesh.points.min(axis=0)
+        self._extent = float(np.ptp(self.mesh.points, axis=0).max())
+        self._size = float(np.abs(gauge.values).max())
+        self._searched = 0  # the round of the last search for a jump
+
+    def bisect(self, marked: Ints) -> Cut:
+        """Halve the marked cells, or as many as the budget allows, which then sets `mesh.full`."""
+        cut = self.mesh.bisect(marked, partly=True)
+        self.gauge.follow(cut)
+        if (count := len(self.mesh.cells)) > len(self._errors):
+            self._errors = grown(self.errors, 2 * count)
+        self.errors = self._errors[:count]
+        self.errors[cut.cells] = np.inf
+        return cut
+
+    def measure(self, rows: Ints, goals: float | Floats) -> Floats:
+        """Find the error of these cells: a bound where it meets the cell's goal, and a guess where not."""
+        goals = np.broadcast_to(goals, len(rows))
+        for start in range(0, len(rows), _BLOCK):
+            part = slice(start, start + _BLOCK)
+            try:
+                self.errors[rows[part]] = self.gauge.errors(rows[part], goals[part].astype(np.float64))
+            except Stuck as reason:
+                for rest in np.array_split(rows[start:], len(rows) // _BLOCK + 1):
+                    self.errors[rest] = self.gauge.batch(rest, np.zeros(len(rest))).seen
+                raise self.failure(str(reason)) from None
+        return self.errors[rows]
+
+    def run(self, eps: float, progress: Progress | None = None) -> None:
+        """Refine until every cell meets `eps`, or raise a `ToleranceError` that says where one cannot."""
+        rows = np.flatnonzero(~(self.errors <= eps))
+        while True:
+            rows = self._by_place(rows)
+            marked = rows[~(self.measure(rows, eps) <= eps)]
+            count, worst = len(self.mesh.cells), float(self.errors.max(initial=0.0))
+            self.history.append([count, worst])
+            if progress:
+                progress(f"{count:,} cells, error {worst:.3g}; {len(marked):,} cells above {eps:g}")
+            if worst <= eps:
+                return
+            self._check_prospects(marked, eps)
+            rows = self.bisect(marked).cells
+
+    def _by_place(self, rows: Ints) -> Ints:
+        """Cells in the order of a coarse grid, so that neighbours are measured, cut and stored together."""
+        return rows[nearby_order(self.mesh.points.take(self.mesh.cells[rows, 0], axis=0), self._low, self._extent)]
+
+    def _check_prospects(self, marked: Ints, eps: float) -> None:
+        """Raise if halving the cells that miss `eps` will never do, or not within the budget."""
+        dim, limit = self.mesh.original.dim, self.mesh.max_cells
+        rounding = max(_ROUNDING, self.gauge.g.rounding)
+        if eps < (noise := rounding * self._size):
+            raise self.failure(f"eps={eps:g} is below the rounding of the values, about {noise:.1g}")
+        window = self.history[self._searched :][-2 * dim - 1 :]
+        if self.mesh.full or (len(window) > 2 * dim and window[-1][1] > 0.7 * window[0][1]):
+            self._searched = len(self.history) - 1
+            self._search(eps)
+        if self.mesh.full:
+            raise self.failure(f"eps={eps:g} needs more than {limit:,} cells; raise eps or max_cells")
+        if dim > 1 and len(marked) >= _FORECAST_FROM:
+            # A smooth function's error falls as the square of the cells' size, and along a crease it falls slower.
+            needed = len(marked) * (np.median(self.errors[marked]) / eps) ** (dim / 2)
+            if 2 * limit < needed < np.inf:
+                self._search(eps)
+                raise self.failure(
+                    f"eps={eps:g} needs about {needed:.1e} cells, over the limit of {limit:,}; raise eps or max_cells"
+                )
+
+    def _search(self, eps: float) -> None:
+        """Raise if one of the worst cells holds a jump, or is too small to halve."""
+        count = min(_SUSPECTS, int((self.errors > eps).sum()))
+        corners = self.mesh.points[self.mesh.cells[np.argpartition(-self.errors, count - 1)[:count]]]
+        a, b = np.array(list(itertools.combinations(range(corners.shape[1]), 2))).reshape(-1, 2).T
+        ends = (corners[:, side].reshape(-1, corners.shape[2]) for side in (a, b))
+        if jump := find_jump(self.gauge.g, next(ends), next(ends), eps, self._extent):
+            raise self.failure(
+                f"g jumps by {jump.size:.3g} at {place(jump.point)}, which is more than eps={eps:g}; "
+                "only a continuous map can be approximated"
+            )
+        smallest = resolution(corners[:, 0], self._extent).max(axis=1)
+        if (np.ptp(corners, axis=1).max(axis=1) <= smallest).any():
+            raise self.failure(f"eps={eps:g} is not met on a cell too small for float64 to halve")
+
+    def failure(self, reason: str) -> ToleranceError:
+        """The error to raise, which names the worst place and holds the map so far."""
+        worst = int(self.errors.argmax())
+        centre = self.mesh.points[self.mesh.cells[worst]].mean(axis=0)
+        message = (
+            f"{reason} (with {len(self.errors):,} cells the error is {self.errors[worst]:.3g} near {place(centre)})"
+        )
+        # Cells that failed were not examined to the end, so nothing is proven of them.
+        return ToleranceError(message, self._map(ErrorBound(float(self.errors[worst]), "sampled")))
+
+    def result(self) -> PLMap:
+        """The interpolating map, once every cell meets its goal."""
+        error = self.gauge.overall(self.errors)
+        if self.history:
+            self.history[-1][1] = error
+        return self._map(ErrorBound(error, self.gauge.kind))
+
+    def _map(self, error: ErrorBound) -> PLMap:
+        notes = self.gauge.notes | {"history": [entry for entry in self.history if np.isfinite(entry[1])]}
+        return PLMap(self.mesh.complex(), self.gauge.values, self.outside, error=error, notes=notes)

@@ -1,0 +1,4 @@
+"""The simplicial approximation theorem as an algorithm: subdivide until the star condition holds.
+
+Start with `approximation.py`.
+"""

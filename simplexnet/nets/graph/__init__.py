@@ -1,0 +1,4 @@
+"""The tensor operators from which the exported graphs are written.
+
+Start with `tracing.py`.
+"""

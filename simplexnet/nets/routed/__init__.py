@@ -1,0 +1,4 @@
+"""The default form: find each point's cell, and evaluate only its neurons.
+
+Start with `routed.py`.
+"""

@@ -1,0 +1,65 @@
+"""What is in a file: the facts that `simplexnet info` shows."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from simplexnet._base.files import PathLike, is_archive
+from simplexnet.io.mesh.raw import Fields
+from simplexnet.io.stored import load_stored
+from simplexnet.nets.export.runtime import SUFFIXES, read_metadata
+from simplexnet.topology.complex import Complex
+
+
+def describe_file(path: PathLike, field: int = 2) -> dict[str, Any]:
+    """The facts about a mesh, a saved map or model, or an exported network.
+
+    Betti numbers are over the integers modulo the prime `field`.
+    """
+    if Path(path).suffix.lower() in SUFFIXES:
+        return {"kind": "network", **read_metadata(path)}
+    if is_archive(path):
+        thing = load_stored(path)
+        if isinstance(thing, Complex):
+            return describe_complex(thing, field)
+        facts = thing.describe() if hasattr(thing, "describe") else {"parameters": thing.get_params(deep=False)}
+        return {"kind": type(thing).__name__, **facts}
+    from simplexnet.io.mesh.meshes import load_with_remainder
+
+    K, left_out = load_with_remainder(path)
+    return describe_complex(K, field) | {"not_loaded": list(left_out)}
+
+
+def describe_complex(K: Complex, field: int = 2) -> dict[str, Any]:
+    """Counts, measure, Betti numbers, defects and fields."""
+    from simplexnet.topology.defects import defects
+    from simplexnet.topology.homology import betti_numbers
+    from simplexnet.topology.quality import cell_quality
+
+    facts: dict[str, Any] = {"kind": "mesh" if K.dim else "point cloud", **counts(K), "f_vector": K.f_vector}
+    if K.source is not None:
+        stored: Counter[str] = Counter()
+        for block in K.source.blocks:
+            stored[block.kind] += len(block.nodes)
+        facts["stored_elements"] = dict(stored)
+    if not K.is_abstract:
+        facts["bounds"] = [K.points.min(axis=0), K.points.max(axis=0)]
+        if K.dim:
+            quality = cell_quality(K)
+            facts |= {"measure": K.measures.sum(), "quality": {"worst": quality.min(), "mean": quality.mean()}}
+    return facts | {
+        "betti": betti_numbers(K, field),
+        "defects": defects(K),
+        "point_data": _shapes(K.point_data),
+        "cell_data": _shapes(K.cell_data),
+    }
+
+
+def counts(K: Complex) -> dict[str, Any]:
+    """The size and dimensions of a complex."""
+    facts = {"vertices": K.n_vertices, "cells": len(K.cells), "cell_dimension": K.dim}
+    return facts if K.is_abstract else facts | {"ambient_dimension": K.ambient_dim}
+
+
+def _shapes(fields: Fields) -> dict[str, str]:
+    return {name: " x ".join([*map(str, field.shape[1:]), field.dtype.name]) for name, field in fields.items()}

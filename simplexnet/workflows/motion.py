@@ -1,0 +1,69 @@
+"""A map as something that moves a file's vertices, and counts those outside it."""
+
+import numpy as np
+
+from simplexnet._base.arrays import in_space
+from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.errors import InputError, OutsideError
+from simplexnet.io.mesh.assemble import weld_points
+from simplexnet.maps.chain import Chain
+from simplexnet.maps.plmap import PLMap
+
+
+class Motion:
+    """Moves points in space, and remembers how the last ones lay.
+
+    Attributes
+    ----------
+    distances
+        (n,) how far outside the map each point lay; zero inside.
+    welded
+        Whether the points are those of a format that `load` welds, as it did the map's own rest mesh.
+    """
+
+    def __init__(self, f: PLMap | Chain, changes: dict[str, object], lossy: bool) -> None:
+        self.links = [link.replace(**changes) if changes else link for link in Chain([f]).maps]
+        self.lossy = lossy
+        self.welded = False
+        self.distances = np.zeros(0)
+        self.inputs, self.outputs = f.domain.ambient_dim, self.links[-1].values.shape[1]
+        if self.inputs > 3 or not min(self.inputs, 2) <= self.outputs <= 3:
+            raise InputError(
+                f"this map takes {self.inputs} coordinates and gives {self.outputs}, so it does not move a mesh; "
+                "`simplexnet eval` gives its values"
+            )
+
+    def moved(self, points: Floats, allow_nan: bool = False) -> Floats:
+        """(n, 3) where (n, 3) points go. The map's own rest mesh goes by vertex index."""
+        if points[:, self.inputs :].any():
+            raise InputError(f"the map takes {self.inputs} coordinates, and these points do not lie in its plane")
+        x, self.distances = points[:, : self.inputs], np.zeros(len(points))
+        weld: Ints | slice = slice(None)
+        if self.welded:
+            vertex, kept = weld_points(points)
+            if self.links[0].is_own_rest(x[kept]):
+                x, weld, self.distances = x[kept], vertex, self.distances[kept]
+        for link in self.links:
+            x = link.values if link.is_own_rest(x) else self._through(link, x, allow_nan)
+        self.distances = self.distances[weld]
+        return in_space(x)[weld]
+
+    def jacobians(self, points: Floats) -> Floats:
+        """(n, m, D) the derivative at (n, 3) points; NaN at a rest vertex that lies in no cell."""
+        lenient = [link.replace(outside="nan") if link.outside == "raise" else link for link in self.links]
+        return Chain(lenient).jacobian(points[:, : self.inputs])
+
+    def _through(self, link: PLMap, x: Floats, allow_nan: bool) -> Floats:
+        found = link.locator(x)
+        values, outside = link.at(found), (found.cell < 0) & np.isfinite(x).all(axis=1)
+        if outside.any():
+            distances = link.locator.closest(x[outside]).distance
+            self.distances[outside] = np.maximum(self.distances[outside], distances)
+            if link.outside == "raise" or (link.outside == "nan" and not allow_nan):
+                raise OutsideError(
+                    f"{outside.sum():,} of {len(x):,} points lie outside the map, by up to {distances.max():.3g}; the "
+                    f"first is vertex {outside.argmax()}, counted from 0, and the tolerance is {link.tolerance:.3g}. "
+                    "Use --outside extend or --outside nearest, or raise --tolerance."
+                )
+            values[outside] = link(x[outside])
+        return values

@@ -1,0 +1,49 @@
+"""Reading whatever a file holds, for the commands that take several kinds of file."""
+
+from pathlib import Path
+from typing import Any
+
+from simplexnet._base.checks import Array
+from simplexnet._base.errors import FileError
+from simplexnet._base.files import PathLike, is_archive
+from simplexnet.io.compressed import content_suffix
+from simplexnet.io.mesh.meshes import load
+from simplexnet.io.points import TEXT, holds_points, read_points
+from simplexnet.io.stored import load_stored
+from simplexnet.topology.complex import Complex
+
+GRAPH_READERS = {".graphml": "read_graphml", ".gexf": "read_gexf", ".gml": "read_gml"}
+
+
+def read_shape(path: PathLike) -> Array | Complex:
+    """The rows of a file of points, or the complex in a mesh file."""
+    return read_points(path) if holds_points(path) else load(path)
+
+
+def read_subject(path: PathLike, as_graph: bool) -> Any:
+    """A saved map or model, a graph's clique complex, a mesh or points.
+
+    With `as_graph`, a table gives the graph of its "source" and "target" columns, or else its TMFG.
+    """
+    suffix = Path(path).suffix.lower()
+    if is_archive(path):
+        return load_stored(path)
+    if suffix not in GRAPH_READERS and not (as_graph and content_suffix(path) in TEXT):
+        return read_shape(path)
+    import networkx as nx
+
+    from simplexnet.io.convert import from_networkx
+    from simplexnet.io.tables.tables import read_table
+
+    if suffix in GRAPH_READERS:
+        try:
+            graph = getattr(nx, GRAPH_READERS[suffix])(path)
+        except Exception as error:  # A damaged file fails in networkx or the XML parser in many ways.
+            raise FileError(f"cannot read {path}: {error}") from error
+        return from_networkx(graph)
+    table = read_table(path)
+    if {"source", "target"} <= set(table.columns):
+        return from_networkx(nx.from_pandas_edgelist(table))
+    from simplexnet.workflows.selection import filter_table
+
+    return filter_table(table, "pearson")[0]
