@@ -32,9 +32,9 @@ from .io.convert import to_trimesh as to_trimesh
 from .io.mesh.meshes import load as load
 from .io.points import read_points as read_points
 from .io.points import write_points as write_points
+from .io.save import save as save
 from .io.stored import load_map as load_map
 from .io.stored import load_model as load_model
-from .io.stored import save as save
 from .io.tables.tables import read_table as read_table
 from .io.tables.tables import write_table as write_table
 from .learn.forecast.backtest import Backtest as Backtest
@@ -73,6 +73,8 @@ from .topology.orientation import is_oriented as is_oriented
 from .topology.orientation import orient as orient
 from .topology.quality import cell_quality as cell_quality
 from .topology.quality import mesh_size as mesh_size
+from .topology.series import Series as Series
+from .topology.source import Group as Group
 from .topology.subcomplexes import boundary as boundary
 from .topology.subcomplexes import compact as compact
 from .topology.subcomplexes import link as link

@@ -1,34 +1,65 @@
 """The `simplexnet` program."""
 
 import contextlib
+import functools
 import importlib
 import pkgutil
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any, get_type_hints
 
 import typer
 
 from simplexnet._base.errors import SimplexnetError
+from simplexnet._base.files import job
 from simplexnet.cli import commands
 from simplexnet.cli.output import announcing_compilation, note
 
 VERBS = [module.name for module in pkgutil.iter_modules(commands.__path__)]
+OUTPUTS = {"--output", "--plot", "--save"}  # Every other path that a command is given is an input.
 
 
 def application(verbs: list[str]) -> typer.Typer:
-    """The Typer application with the given verbs."""
+    """The Typer application with the given verbs, each under the writing rule.
+
+    A module whose result is a new version of one input, which may then be replaced, names that argument in `EDITS`.
+    """
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Turn simplicial complexes into neural networks.")(lambda: None)
     for verb in verbs:
-        command = importlib.import_module(f"{commands.__name__}.{verb}").command
+        module = importlib.import_module(f"{commands.__name__}.{verb}")
+        command, edits = module.command, getattr(module, "EDITS", "")
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=verb)
+            app.add_typer(group := typer.Typer(no_args_is_help=True, help=command.info.help), name=verb)
+            for leaf in command.registered_commands:
+                group.command(leaf.name)(_as_job(leaf.callback, edits))
         else:
-            app.command(verb)(command)
+            app.command(verb)(_as_job(command, edits))
     return app
+
+
+def _as_job(run: Any, edits: str) -> Callable[..., None]:
+    """The command `run`, refused before it starts if it would write to one of its inputs."""
+    outputs = {
+        name
+        for name, hint in get_type_hints(run, include_extras=True).items()
+        for option in getattr(hint, "__metadata__", ())
+        if OUTPUTS & {option.default, *(option.param_decls or ()), f"--{name}"}
+    }
+
+    @functools.wraps(run)
+    def guarded(**values: Any) -> None:
+        def paths(names: Iterable[str]) -> list[Path]:
+            given = (values[name] if isinstance(values[name], list) else [values[name]] for name in names)
+            return [value for listed in given for value in listed if isinstance(value, Path)]
+
+        with job(paths(values.keys() - outputs - {edits}), paths(outputs), values.get(edits)):
+            run(**values)
+
+    return guarded
 
 
 @contextlib.contextmanager

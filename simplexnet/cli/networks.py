@@ -29,7 +29,7 @@ def check_output(output: Path, form: str = "routed") -> None:
 
 def write_model(model: Any, output: Path) -> None:
     """Save a fitted model as .npz, or export it as a network."""
-    from simplexnet.io.stored import save
+    from simplexnet.io.save import save
     from simplexnet.nets.export.export import export
 
     (save if is_archive(output) else export)(model, output)
@@ -38,7 +38,7 @@ def write_model(model: Any, output: Path) -> None:
 def write_map(f: Any, output: Path, form: str = "routed", float32: bool = False, **options: Any) -> dict[str, Any]:
     """Save a map as .npz, or compile it with `options` and export it. Returns the facts to report."""
     if is_archive(output):
-        from simplexnet.io.stored import save
+        from simplexnet.io.save import save
 
         if unused := given(form=None if form == "routed" else form, float32=float32, **options):
             raise InputError(f"{output} would hold the map, and these apply to a network: {', '.join(unused)}")

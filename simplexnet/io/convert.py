@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simplexnet._base.checks import Array, Floats, frozen, one_of, whole, within_limit
+from simplexnet._base.checks import Array, one_of, whole, within_limit
 from simplexnet._base.errors import InputError
 from simplexnet.io.mesh.assemble import as_stored, assemble
 from simplexnet.io.mesh.fields import COLOR, color_of
 from simplexnet.io.mesh.raw import in_sequence, raw_mesh
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.faces import check_face_counts
+from simplexnet.topology.filtered import FilteredComplex
 from simplexnet.topology.hasse import hasse_diagram
 from simplexnet.topology.homology import simplex_tree
 from simplexnet.topology.source import Block
@@ -26,35 +28,6 @@ if TYPE_CHECKING:
     import trimesh
 
 FILTRATION, NAME, POSITION = "filtration", "name", "pos"
-
-
-class FilteredComplex(Complex):
-    """A complex that came from gudhi.
-
-    Attributes
-    ----------
-    filtration
-        For each dimension i, the (f_i,) value of each of `simplices(i)`.
-    """
-
-    filtration: tuple[Floats, ...]
-
-    def __getstate__(self) -> tuple[Any, ...]:
-        return super().__getstate__(), self.filtration
-
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        super().__setstate__(state[0])
-        vars(self)["filtration"] = tuple(map(frozen, state[1]))
-
-    @classmethod
-    def of(cls, K: Complex, filtration: tuple[Floats, ...]) -> FilteredComplex:
-        """`K` with a value on every simplex."""
-        self = cls.__new__(cls)
-        self.__setstate__((Complex.__getstate__(K), filtration))
-        return self
-
-    def _changed(self, *parts: Any, **named: Any) -> Complex:
-        return self.of(super()._changed(*parts, **named), self.filtration)
 
 
 def from_gudhi(tree: gudhi.SimplexTree, points: ArrayLike | None = None) -> FilteredComplex:
@@ -211,6 +184,7 @@ def to_networkx(K: Complex, kind: str = "skeleton") -> nx.Graph:
     if not (named := len(set(labels)) == K.n_vertices):
         labels = list(range(K.n_vertices))
     levels = range(K.dim + 1 if one_of(kind, ("skeleton", "hasse"), "kind") == "hasse" else min(K.dim, 1) + 1)
+    check_face_counts(K.blocks, levels)
     simplices = [[tuple(labels[v] for v in row) for row in K.simplices(dim).tolist()] for dim in levels]
     if kind == "hasse":
         diagram = nx.DiGraph()

@@ -7,17 +7,17 @@ classmethod `from_state(state)`. The archive holds each array as a member, and t
 import json
 import pkgutil
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError
-from simplexnet._base.files import PathLike, is_archive, replacing
+from simplexnet._base.files import PathLike, reading, replacing
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.source import Block, Group, Source
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Version 1 has no elements, groups or generations of a complex.
 
 # Only these classes are ever built from a file. The keys are part of the format.
 MAPS = {
@@ -30,26 +30,6 @@ MODELS = {
     "HNNClassifier": "simplexnet.learn.tabular.estimators",
     "HNNForecaster": "simplexnet.learn.forecast.forecaster",
 }
-
-
-def save(thing: Any, path: PathLike, lossy: bool = False) -> None:
-    """Write a mesh in the format that its suffix names, or any complex, map or fitted model as .npz.
-
-    Parameters
-    ----------
-    lossy
-        Accept a mesh format that cannot hold every digit or field.
-    """
-    if isinstance(thing, Complex):
-        from simplexnet.io.mesh.meshes import save_mesh
-
-        save_mesh(thing, path, lossy)
-    elif _kind(thing) is None:
-        raise InputError(f"cannot save a {type(thing).__name__}; a network is written by export")
-    elif not is_archive(path):
-        raise FileError(f"cannot write {path}: a {_kind(thing)} is saved as .npz")
-    else:
-        write_archive(thing, path)
 
 
 def write_archive(thing: Any, path: PathLike) -> None:
@@ -76,7 +56,7 @@ def load_model(path: PathLike) -> Any:
 def load_stored(path: PathLike, kinds: Collection[str] = ("Complex", *MAPS, *MODELS)) -> Any:
     """Read a saved object of one of the given kinds."""
     try:
-        with Path(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        with reading(path).open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
             if header["simplexnet"] > FORMAT_VERSION:
                 raise FileError(
@@ -94,7 +74,8 @@ def load_stored(path: PathLike, kinds: Collection[str] = ("Complex", *MAPS, *MOD
         raise FileError(f"{path} is damaged, or was not saved by simplexnet: {error}") from error
 
 
-def _kind(thing: Any) -> str | None:
+def stored_kind(thing: Any) -> str | None:
+    """The name under which a map or a model is saved."""
     return next((cls.__name__ for cls in type(thing).__mro__ if cls.__name__ in MAPS | MODELS), None)
 
 
@@ -113,9 +94,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, list | tuple):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, Complex):
-        points = None if value.is_abstract else value.points
-        return {"complex": _encode([value.blocks, points, value.point_data, value.cell_data], arrays)}
-    if kind := _kind(value):
+        return {"complex": _encode(_parts(value), arrays)}
+    if kind := stored_kind(value):
         return {"object": kind, "state": _encode(value.to_state(), arrays)}
     return value.item() if isinstance(value, np.generic) else value
 
@@ -129,8 +109,62 @@ def _decode(value: Any, archive: Any) -> Any:
         case {"dict": items}:
             return {key: _decode(item, archive) for key, item in items.items()}
         case {"complex": parts}:
-            return Complex(*_decode(parts, archive))
+            return _complex(*_decode(parts, archive))
         case {"object": kind, "state": state}:
             cls = pkgutil.resolve_name(f"{(MAPS | MODELS)[kind]}:{kind}")
             return cls.from_state(_decode(state, archive))
     return value
+
+
+def _parts(K: Complex) -> list[Any]:
+    """The arguments of `_complex`."""
+
+    def elements(source: Source, cells: Array) -> list[Any]:
+        blocks = [[kind, None if nodes is cells else nodes] for kind, nodes in source.blocks]  # None: the cells
+        lower = list(map(elements, source.lower, K.lower))
+        return [blocks, source.parents, source.weld, lower, source.polygons]
+
+    groups = {
+        n: [g.vertices, g.cells, g.lower, [*map(elements, g.sources, g.lower)], g.number] for n, g in K.groups.items()
+    }
+    points, source = None if K.is_abstract else K.points, K.source and elements(K.source, K.cells)
+    return [K.blocks, points, K.point_data, K.cell_data, source, groups, K.generations]
+
+
+def _complex(
+    blocks: list[Array],
+    points: Array | None,
+    point_data: dict[str, Array],
+    cell_data: dict[str, Array],
+    source: list[Any] | None = None,
+    groups: dict[str, list[Any]] | None = None,
+    generations: list[Any] | None = None,
+) -> Complex:
+    """A complex from its saved parts, each of them checked."""
+
+    def elements(parts: list[Any], cells: Array) -> Source:
+        stored, parents, weld, lower, polygons = parts
+        own = tuple(Block(kind, cells if nodes is None else nodes) for kind, nodes in stored)
+        return Source(own, parents, weld, tuple(map(elements, lower, blocks[1:])), polygons)
+
+    K = Complex(blocks, points, point_data, cell_data, source=elements(source, blocks[0]) if source else None)
+    K = K.with_groups(
+        {
+            name: Group(vertices, cells, tuple(lower), tuple(map(elements, sources, lower)), number)
+            for name, (vertices, cells, lower, sources, number) in (groups or {}).items()
+        }
+    )
+    if generations is None:
+        return K
+    if generations[0].shape != (K.n_vertices,) or generations[0].dtype != np.int64 or int(generations[1]) < 1:
+        raise InputError("its generations are not one whole number a vertex")
+    return Complex.trusted(
+        K.cells,
+        None if K.is_abstract else K.points,
+        lower=K.lower,
+        point_data=K.point_data,
+        cell_data=K.cell_data,
+        source=K.source,
+        groups=K.groups,
+        generations=(generations[0], int(generations[1])),
+    )

@@ -5,16 +5,17 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simplexnet._base.checks import Array, Floats, Ints, finite_rows, frozen, whole
+from simplexnet._base.checks import Array, Floats, Ints, finite_rows, frozen, real_array, whole
 from simplexnet._base.errors import InputError
-from simplexnet.topology.faces import Faces, enumerate_faces
+from simplexnet.topology.faces import Faces, check_face_counts, enumerate_faces
 from simplexnet.topology.measures import signed_measures
-from simplexnet.topology.source import Source
+from simplexnet.topology.read_only import ReadOnlyDict
+from simplexnet.topology.source import Group, Source
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -39,16 +40,32 @@ class Complex:
     lower
         The simplices given with fewer corners: one array a size, largest first.
     source
-        For a loaded complex, how its file was split and welded.
+        For a loaded complex, its file's elements, and how they were split and welded.
+    groups
+        Its named parts, each a `Group`.
+    generations
+        Where bisection goes on from, for a refined complex: each vertex's generation, and their period.
     """
 
     cells: Ints
     lower: tuple[Ints, ...]
-    point_data: dict[str, Array]
-    cell_data: dict[str, Array]
+    point_data: ReadOnlyDict[Array]
+    cell_data: ReadOnlyDict[Array]
     source: Source | None
+    groups: ReadOnlyDict[Group]
+    generations: tuple[Ints, int] | None
     _points: Floats | None
     _faces: dict[int, Faces]
+    _PARTS: tuple[str, ...] = (
+        "cells",
+        "_points",
+        "lower",
+        "point_data",
+        "cell_data",
+        "source",
+        "groups",
+        "generations",
+    )
 
     def __init__(
         self,
@@ -61,13 +78,14 @@ class Complex:
     ) -> None:
         top, *lower = _blocks(cells)
         coordinates = None if points is None else finite_rows(points, "points")
-        self._assign(top, coordinates, lower, {}, {}, source)
-        for block in self.blocks:
-            _check_simplices(block, self.n_vertices)
-        if coordinates is not None and self.dim > self.ambient_dim:
-            raise InputError(f"cells of dimension {self.dim} do not fit in {self.ambient_dim} coordinates")
-        self.point_data.update(_fields(point_data, self.n_vertices, "vertex"))
-        self.cell_data.update(_fields(cell_data, len(top), "cell"))
+        bare = Complex.trusted(top, coordinates, lower=lower)
+        for block in bare.blocks:
+            _check_simplices(block, bare.n_vertices)
+        if coordinates is not None and bare.dim > bare.ambient_dim:
+            raise InputError(f"cells of dimension {bare.dim} do not fit in {bare.ambient_dim} coordinates")
+        if source is not None:
+            source.check(bare.blocks, bare.n_vertices)
+        self.__setstate__(bare.with_data(point_data, cell_data).__getstate__() | {"source": source})
 
     @classmethod
     def trusted(
@@ -79,39 +97,37 @@ class Complex:
         point_data: Mapping[str, Array] | None = None,
         cell_data: Mapping[str, Array] | None = None,
         source: Source | None = None,
+        groups: Mapping[str, Group] | None = None,
+        generations: tuple[Ints, int] | None = None,
     ) -> Complex:
         """Adopt C-contiguous int64 and float64 arrays that are known to be valid, with no check or copy."""
         self = cls.__new__(cls)
-        self._assign(cells, points, lower, point_data or {}, cell_data or {}, source)
+        state = {"cells": cells, "_points": points, "lower": lower, "source": source, "generations": generations}
+        self.__setstate__(state | {"point_data": point_data, "cell_data": cell_data, "groups": groups})
         return self
 
-    def _assign(
-        self,
-        cells: Ints,
-        points: Floats | None,
-        lower: Iterable[Ints],
-        point_data: Mapping[str, Array],
-        cell_data: Mapping[str, Array],
-        source: Source | None,
-    ) -> None:
-        vars(self).update(
-            cells=frozen(cells),
-            _points=None if points is None else frozen(points),
-            lower=tuple(map(frozen, lower)),
-            point_data=dict(point_data),
-            cell_data=dict(cell_data),
-            source=source,
-            _faces={},
-        )
-
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
         raise AttributeError("a Complex is immutable: use with_points or with_data")
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self.cells, self._points, self.lower, self.point_data, self.cell_data, self.source
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError("a Complex is immutable")
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._assign(*state)
+    def __getstate__(self) -> dict[str, Any]:
+        """What the complex is made of, without what is cached."""
+        return {name: vars(self)[name] for name in self._PARTS}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if vars(self):
+            raise AttributeError("a Complex is immutable")
+        mappings = {name: ReadOnlyDict(state[name] or {}) for name in ("point_data", "cell_data", "groups")}
+        vars(self).update(state | mappings, lower=tuple(state["lower"]), _faces={})
+        arrays = [*self.blocks, self._points, *self.point_data.values(), *self.cell_data.values()]
+        for array in [*arrays, self.generations and self.generations[0]]:
+            if array is not None:
+                frozen(array)
+        for record in [self.source, *self.groups.values()]:
+            if record is not None:
+                record.freeze()
 
     def __repr__(self) -> str:
         space = "abstract" if self.is_abstract else f"in {self.ambient_dim}D"
@@ -166,6 +182,7 @@ class Complex:
     @property
     def f_vector(self) -> tuple[int, ...]:
         """The number of simplices of each dimension. A vertex that no simplex uses is not counted."""
+        check_face_counts(self.blocks)
         return tuple(len(self.simplices(dim)) for dim in range(self.dim + 1))
 
     def boundary_matrix(self, dim: int) -> sparse.csr_array:
@@ -186,7 +203,7 @@ class Complex:
             raise InputError(
                 f"points must have {self.n_vertices} rows and at least {self.dim} columns, not {moved.shape}"
             )
-        return self._changed(moved, self.point_data, self.cell_data)
+        return self._changed(_points=moved)
 
     def with_data(
         self,
@@ -195,20 +212,24 @@ class Complex:
     ) -> Complex:
         """The same complex with fields added or replaced."""
         return self._changed(
-            self._points,
-            self.point_data | _fields(point_data, self.n_vertices, "vertex"),
-            self.cell_data | _fields(cell_data, len(self.cells), "cell"),
+            point_data=self.point_data | _fields(point_data, self.n_vertices, "vertex"),
+            cell_data=self.cell_data | _fields(cell_data, len(self.cells), "cell"),
         )
 
-    def _changed(self, points: Floats | None, point_data: dict[str, Array], cell_data: dict[str, Array]) -> Complex:
-        return Complex.trusted(
-            self.cells,
-            points,
-            lower=self.lower,
-            point_data=point_data,
-            cell_data=cell_data,
-            source=self.source,
-        )
+    def with_groups(self, groups: Mapping[str, Group | ArrayLike]) -> Complex:
+        """The same complex with named groups added or replaced. Each is a `Group`, or vertex numbers."""
+        added = {
+            str(name): group if isinstance(group, Group) else Group(np.unique(real_array(group, "a group")))
+            for name, group in groups.items()
+        }
+        for group in added.values():
+            group.check(len(self.cells), self.n_vertices)
+        return self._changed(groups=self.groups | added)
+
+    def _changed(self, **parts: Any) -> Complex:
+        changed = type(self).__new__(type(self))
+        changed.__setstate__(self.__getstate__() | parts)
+        return changed
 
 
 def _blocks(cells: Any) -> list[Ints]:

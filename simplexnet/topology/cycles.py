@@ -14,7 +14,7 @@ from simplexnet._base.checks import Array, Ints, whole
 from simplexnet._base.errors import LimitError
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.cycles_kernels import match_facets
-from simplexnet.topology.faces import permutation_signs
+from simplexnet.topology.faces import check_face_counts, permutation_signs
 from simplexnet.topology.homology import check_field
 from simplexnet.topology.orientation import is_orientable, orient
 
@@ -73,6 +73,7 @@ def homology_basis(K: Complex, dim: int, field: int | None = None) -> HomologyBa
         check_field(field)
     if whole(dim, "dim") > K.dim:
         return HomologyBasis(*np.zeros((2, 0, 0), np.int64))
+    check_face_counts(K.blocks, range(dim + 2))
     below, above = _levels(K, dim)[-2:]
     count, critical = below.boundary.shape[1], above.critical
     if count * len(critical) > MAX_ENTRIES:

@@ -4,6 +4,7 @@ import numpy as np
 
 from simplexnet.topology.adjacency import sheets
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.faces import check_face_counts
 from simplexnet.topology.manifold import singular_simplices
 from simplexnet.topology.measures import signed_measures
 from simplexnet.topology.orientation import disagreements, signed_facets
@@ -25,6 +26,7 @@ def defects(K: Complex) -> dict[str, int]:
         vertices", "non-manifold edges" and so on; "misoriented facets", across which two cells disagree;
         and "non-orientable pieces".
     """
+    check_face_counts(K.blocks)
     counts = {
         "unused vertices": K.n_vertices - len(K.simplices(0)),
         "repeated cells": len(K.cells) - len(K.simplices(K.dim)),

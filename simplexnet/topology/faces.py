@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from simplexnet._base.jit import size
 from simplexnet.topology import faces_kernels as kernels
 
 MAX_FACES = 500_000_000  # counted with repeats; each takes 24 bytes while they are sorted
+MAX_CORNERS = 50_000_000  # of one simplex's faces of one dimension; a simplex with up to 24 corners has fewer
 
 
 class Faces(NamedTuple):
@@ -44,14 +45,28 @@ def flipped(simplices: Ints, where: np.ndarray) -> Ints:
     return result
 
 
+def check_face_counts(blocks: Sequence[Ints], dims: Iterable[int] | None = None) -> None:
+    """Refuse simplices with too many faces in one of `dims`, or by default in any dimension."""
+    corners = max((block.shape[1] for block in blocks if len(block)), default=0)
+    for dim in range(corners) if dims is None else dims:
+        count = sum(len(block) * math.comb(block.shape[1], dim + 1) for block in blocks)
+        limit = MAX_FACES * 4 // max(dim + 1, 4)  # Faces with more than four corners take more room.
+        if count > limit:
+            raise LimitError(
+                f"the cells have {count:,} faces of dimension {dim} between them, over the limit of {limit:,}"
+            )
+        if (each := math.comb(corners, dim + 1)) * (dim + 1) > MAX_CORNERS:
+            raise LimitError(
+                f"a simplex with {corners} corners has {each:,} faces of dimension {dim}, "
+                f"over the limit of {MAX_CORNERS // (dim + 1):,}"
+            )
+
+
 def enumerate_faces(blocks: Sequence[Ints], dim: int) -> Faces:
     """The faces of dimension `dim` of the simplices in `blocks`, each an array with one simplex a row."""
     shapes = [(len(block), math.comb(block.shape[1], dim + 1)) for block in blocks]
     edges = [0, *itertools.accumulate(map(math.prod, shapes))]
-    if edges[-1] > MAX_FACES:
-        raise LimitError(
-            f"the cells have {edges[-1]:,} faces of dimension {dim} between them, over the limit of {MAX_FACES:,}"
-        )
+    check_face_counts(blocks, [dim])
     if edges[-1] == 0:
         return Faces(np.empty((0, dim + 1), np.int64), tuple(np.empty(shape, np.int64) for shape in shapes))
     blocks = [read_only(block, np.int64) for block in blocks]

@@ -8,7 +8,7 @@ import numpy as np
 
 from simplexnet._base.checks import Ints, whole
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.faces import enumerate_faces
+from simplexnet.topology.faces import check_face_counts, enumerate_faces
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -35,6 +35,7 @@ def hasse_diagram(K: Complex) -> list[Ints]:
         and its entry [s, j] is the row of `K.simplices(i - 1)` that is `K.simplices(i)[s]` without
         its vertex j.
     """
+    check_face_counts(K.blocks)
     simplices, levels = K.simplices(K.dim), []
     for _ in range(K.dim):
         simplices, facets = level_below(K, simplices)

@@ -13,7 +13,7 @@ from simplexnet._base.threads import interruptible
 from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.faces import enumerate_faces
+from simplexnet.topology.faces import check_face_counts, enumerate_faces
 from simplexnet.topology.hasse import level_below
 
 LARGEST_FIELD = 46337  # gudhi's limit
@@ -42,6 +42,7 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
         `K.dim + 1` integers.
     """
     check_field(field)
+    check_face_counts(K.blocks)
     betti = [0] * (K.dim + 1)
     simplices = K.simplices(K.dim)
     stuck: list[Ints] = []
@@ -158,6 +159,7 @@ def simplex_tree(blocks: Sequence[Ints], start: float = 0.0) -> Any:
     """gudhi's tree of these simplices and their faces, all at the filtration value `start`."""
     import gudhi
 
+    check_face_counts(blocks)
     tree = gudhi.SimplexTree()
     for block in filter(len, blocks):
         tree.insert_batch(block.T, np.full(len(block), start))

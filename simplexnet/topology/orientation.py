@@ -48,12 +48,15 @@ def orient(K: Complex) -> Complex:
         raise InputError(f"the piece that holds cell {found.twisted.argmax()} is not orientable")
     votes = np.where(found.reversed, -1, 1) * _votes(K, facets, found)
     backwards = np.bincount(found.first, votes)[found.first] < 0
+    if not (found.reversed ^ backwards).any():
+        return K
     return Complex.trusted(
         flipped(K.cells, found.reversed ^ backwards),
         None if K.is_abstract else K.points,
         lower=K.lower,
         point_data=K.point_data,
         cell_data=K.cell_data,
+        groups=K.groups,
     )
 
 

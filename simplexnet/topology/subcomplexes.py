@@ -9,6 +9,7 @@ from simplexnet._base.checks import Array, Ints, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import corner_subsets, enumerate_faces, flipped
+from simplexnet.topology.source import Group, Source
 
 
 def boundary_facets(K: Complex) -> tuple[Ints, Ints]:
@@ -57,26 +58,100 @@ def link(K: Complex, simplex: ArrayLike) -> Complex:
     return part(K, blocks or [np.empty((0, 1), np.int64)])
 
 
-def subcomplex(K: Complex, cells: ArrayLike) -> Complex:
-    """Some of the cells, chosen by index or by a boolean mask, with their data."""
+def subcomplex(K: Complex, cells: ArrayLike | str) -> Complex:
+    """Some of the cells, chosen by index, by a boolean mask or by the name of a group, with their data.
+
+    Whole elements of a loaded mesh stay elements. A group with no cells, such as a boundary, gives the complex of
+    its own elements, and a node set gives its vertices.
+    """
+    if isinstance(cells, str):
+        return _named_part(K, cells)
     choice = real_array(cells, "cells")
     try:
         rows = np.arange(len(K.cells))[choice if choice.size else []].ravel()
     except IndexError as error:
         raise InputError(f"cells must be indices or a mask of the {len(K.cells)} cells: {error}") from error
-    return part(K, [K.cells[rows]], rows)
+    return _with_own_groups(part(K, [K.cells[rows]], rows, K.source and K.source.of_cells(rows)), K, rows)
+
+
+def named_group(K: Complex, name: str) -> Group:
+    """The group of that name, or an error that lists those there are."""
+    if name not in K.groups:
+        others = f"the groups are: {', '.join(K.groups)}" if K.groups else "this mesh has none"
+        raise InputError(f"there is no group {name!r}; {others}")
+    return K.groups[name]
+
+
+def _named_part(K: Complex, name: str) -> Complex:
+    group = named_group(K, name)
+    if len(rows := group.cells):
+        source = K.source and K.source.of_cells(rows)
+        chosen = part(K, [K.cells[rows], *group.lower], rows, source and source._replace(lower=group.sources))
+    elif group.lower:
+        chosen = part(K, group.lower, source=group.sources[0]._replace(lower=group.sources[1:]))
+    else:
+        chosen = part(K, [group.vertices[:, None].astype(np.int64)])
+    return _with_own_groups(chosen, K, rows)
+
+
+def _with_own_groups(chosen: Complex, K: Complex, rows: Ints) -> Complex:
+    """A part with what lies in it of each group of the whole. `rows` are its cells among those of `K`."""
+    if not K.groups:
+        return chosen
+    inside, groups = _used(chosen, K.n_vertices), {}
+    place = np.full(len(K.cells), -1)
+    place[rows] = np.arange(len(rows))
+    for name, group in K.groups.items():
+        cells, lower, sources = np.sort(place[group.cells]), [], []
+        for simplices, source in zip(group.lower, group.sources, strict=True):
+            whole = np.concatenate([inside[nodes].all(axis=1) for nodes in source.arrays()])
+            kept = np.flatnonzero(whole[source.parents])
+            if simplices.shape[1] <= chosen.dim and (own := source.of_cells(kept)):
+                lower.append(simplices[kept])
+                sources.append(own)
+        cells, vertices = cells[cells >= 0], group.vertices[inside[group.vertices]]
+        if len(cells) or lower or (len(vertices) and not len(group.cells) and not group.lower):
+            groups[name] = Group(vertices, cells, tuple(lower), tuple(sources), group.number)
+    return chosen.with_groups(groups)
+
+
+def _used(K: Complex, count: int) -> Array:
+    """(count,) whether a simplex or an element has each vertex."""
+    used = np.zeros(count, bool)
+    for nodes in (*K.blocks, *(K.source.arrays() if K.source and K.source.weld is None else ())):
+        used[nodes] = True
+    return used
 
 
 def compact(K: Complex) -> Complex:
-    """The same complex without the vertices that no simplex uses. The others keep their order."""
-    vertices, (cells, *lower) = K.faces(0)
-    used = vertices[:, 0]
+    """The same complex without the vertices that no simplex or element uses. The others keep their order."""
+    if K.source is None and not K.groups:  # Vertex numbers may then be far apart.
+        vertices, (cells, *lower) = K.faces(0)
+        used, source, groups = vertices[:, 0], None, {}
+    else:
+        kept = _used(K, K.n_vertices)
+        for group in K.groups.values():
+            for nodes in (nodes for source in group.sources for nodes in source.arrays()):
+                kept[nodes] = True
+        used, number = np.flatnonzero(kept), (np.cumsum(kept) - 1).take
+        cells, *lower = map(number, K.blocks)
+        source = K.source.renumbered(number) if K.source and K.source.weld is None else None
+        groups = {
+            name: group._replace(
+                vertices=number(group.vertices[kept[group.vertices]]),
+                lower=tuple(map(number, group.lower)),
+                sources=tuple(source.renumbered(number) for source in group.sources),
+            )
+            for name, group in K.groups.items()
+        }
     return Complex.trusted(
         cells,
         None if K.is_abstract else K.points[used],
         lower=lower,
         point_data={name: field[used] for name, field in K.point_data.items()},
         cell_data=K.cell_data,
+        source=source,
+        groups=groups,
     )
 
 
@@ -89,7 +164,7 @@ def maximal_simplices(K: Complex) -> list[Ints]:
     return maximal
 
 
-def part(K: Complex, blocks: Iterable[Ints], owners: Ints | None = None) -> Complex:
+def part(K: Complex, blocks: Iterable[Ints], owners: Ints | None = None, source: Source | None = None) -> Complex:
     """The complex of `blocks`, largest first, on the vertices of `K`. Its cells take the data of `owners`."""
     blocks = list(blocks)
     cells, *lower = [block for block in blocks if len(block)] or blocks[:1]
@@ -101,6 +176,7 @@ def part(K: Complex, blocks: Iterable[Ints], owners: Ints | None = None) -> Comp
         lower=lower,
         point_data={name: field[:count] for name, field in K.point_data.items()},
         cell_data={} if owners is None else {name: field[owners] for name, field in K.cell_data.items()},
+        source=source,
     )
 
 

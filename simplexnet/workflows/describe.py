@@ -24,10 +24,10 @@ def describe_file(path: PathLike, field: int = 2) -> dict[str, Any]:
             return describe_complex(thing, field)
         facts = thing.describe() if hasattr(thing, "describe") else {"parameters": thing.get_params(deep=False)}
         return {"kind": type(thing).__name__, **facts}
-    from simplexnet.io.mesh.meshes import load_with_remainder
+    from simplexnet.io.mesh.meshes import load_with_origin
 
-    K, left_out = load_with_remainder(path)
-    return describe_complex(K, field) | {"not_loaded": list(left_out)}
+    K, origin = load_with_origin(path)
+    return describe_complex(K, field) | {"not_loaded": list(origin.left_out)}
 
 
 def describe_complex(K: Complex, field: int = 2) -> dict[str, Any]:

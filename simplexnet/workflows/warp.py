@@ -3,12 +3,12 @@
 import filecmp
 import re
 import shutil
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from simplexnet._base.checks import given
-from simplexnet._base.errors import FileError
-from simplexnet._base.files import PathLike, replacing
+from simplexnet._base.files import Origin, PathLike, editing, job, reading, replacing, same_file
 from simplexnet.geometry.elements.split import shape_of
 from simplexnet.io.mesh.assemble import as_stored, assemble
 from simplexnet.io.mesh.formats.registry import format_of
@@ -53,8 +53,9 @@ def warp_file(
         "mean_distance", and what the result has "left_out".
     """
     motion = Motion(f, given(outside=outside, tolerance=tolerance), lossy)
-    warp = warp_points if is_table(source) or is_table(target) else _warp_mesh
-    left_out = warp(motion, Path(source), Path(target))
+    warp = _warp_rows if is_table(source) or is_table(target) else _warp_mesh
+    with job([], [target], edits=source):
+        left_out = warp(motion, Path(source), Path(target))
     far = motion.distances[motion.distances > 0]
     return {
         "points": len(motion.distances),
@@ -65,14 +66,25 @@ def warp_file(
     }
 
 
+def _warp_rows(motion: Motion, source: Path, target: Path) -> list[str]:
+    if not same_file(source, target):
+        return warp_points(motion, source, target)
+    # What a table loses is known only once it is written, so a draft comes first.
+    with tempfile.TemporaryDirectory() as folder:
+        lost = warp_points(motion, source, result := Path(folder, target.name))
+        with editing(Origin((source,), tuple(lost)), target), replacing(target) as draft:
+            shutil.copyfile(result, draft)
+    return lost
+
+
 def _warp_mesh(motion: Motion, source: Path, target: Path) -> list[str]:
     mesh, motion.welded = read_mesh(source), format_of(source).welded
     with explaining("write", target):
         format, same = format_of(target), format_of(target) == format_of(source)
     with explaining("warp", source):
         if same and hasattr(format.code, "rewrite") and (edited := format.code.rewrite(source, motion)):
-            _copy_companions(edited.companions, source.parent, target.parent)
-            with replacing(target) as draft:
+            with editing(Origin(mesh.files), target), replacing(target) as draft:
+                _copy_companions(edited.companions, source.parent, target.parent, draft.parent)
                 edited.write(draft)
             return []
     moved, point_data = motion.moved(mesh.points), dict(mesh.point_data)
@@ -89,21 +101,15 @@ def _warp_mesh(motion: Motion, source: Path, target: Path) -> list[str]:
         result = result._replace(points=result.point_data.pop(""))
     else:
         result = mesh._replace(points=moved, point_data=point_data)
-    return [*mesh.left_out, *write_mesh(result, target, motion.lossy)]
+    return [*mesh.left_out, *write_mesh(result, target, motion.lossy, mesh.origin)]
 
 
-def _copy_companions(names: list[str], source: Path, target: Path) -> None:
+def _copy_companions(names: list[str], source: Path, target: Path, drafts: Path) -> None:
     """Copy the materials and textures in a mesh's own folder, so that their names still lead to them."""
-    source, target = source.resolve(), target.resolve()
-    copies = {}
+    source = source.resolve()
     for name in filter(_COMPANION.search, names):
-        old, new = (source / name).resolve(), (target / name).resolve()
-        if old != new and old.is_file() and old.is_relative_to(source) and new.is_relative_to(target):
-            if not new.exists():
-                copies[new] = old
-            elif not filecmp.cmp(old, new, shallow=False):
-                raise FileError(f"the result needs a copy of {old}, and {new} is a different file; write it elsewhere")
-    for new, old in copies.items():
-        new.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(new) as draft:
-            shutil.copyfile(old, draft)
+        old, new = (source / name).resolve(), target / name
+        within = old.is_relative_to(source) and (drafts / name).resolve().is_relative_to(drafts)
+        if within and old.is_file() and not (new.is_file() and filecmp.cmp(reading(old), new, shallow=False)):
+            (drafts / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(reading(old), drafts / name)

@@ -1,3 +1,4 @@
+import copy
 import math
 import pickle
 from fractions import Fraction
@@ -6,7 +7,7 @@ import numpy as np
 import pytest
 
 import simplexnet as sn
-from simplexnet.topology.measures import signed_measures
+from simplexnet.topology.measures import inverted_cells, orientation_changes, signed_measures
 
 SQUARE = [[0, 0], [1, 0], [1, 1], [0, 1]]
 
@@ -82,3 +83,60 @@ def test_the_area_of_a_sliver(offset):
 def test_degenerate_cells_measure_exactly_zero():
     points = [[0, 0, 0], [1, 2, 3], [3, 6, 9], [0, 0, 0]]
     assert sn.Complex([[0, 1, 2], [1, 0, 3], [0, 3, 1]], points).measures.tolist() == [0, 0, 0]
+
+
+def test_fields_and_attributes_cannot_be_changed():
+    K = sn.Complex([[0, 1, 2]], SQUARE, {"t": [1, 2, 3, 4]}, {"id": [7]}).with_groups({"base": [1, 0]})
+    for L in K, pickle.loads(pickle.dumps(K)), copy.deepcopy(K), K.with_points(2 * K.points):
+        for mapping in L.point_data, L.cell_data, L.groups:
+            for change, arguments in ("__setitem__", ("a", [1])), ("pop", ("t",)), ("update", ({},)), ("clear", ()):
+                with pytest.raises(TypeError, match="with_data"):
+                    getattr(mapping, change)(*arguments)
+        assert not any(a.flags.writeable for a in (L.point_data["t"], L.cell_data["id"], L.groups["base"].vertices))
+        with pytest.raises(AttributeError, match="immutable"):
+            del L.cells
+        assert L.groups["base"].vertices.tolist() == [0, 1]
+    with pytest.raises(sn.InputError, match="between 0 and 3"):
+        K.with_groups({"far": [4]})
+
+
+def test_generations_stay_with_the_value(tmp_path):
+    K = sn.box([0, 0], [1, 1])
+    K = sn.Complex.trusted(K.cells, K.points, generations=(np.array([3, 1, 4, 1]), 5))
+    sn.save(K, tmp_path / "K.npz")
+    for L in (
+        sn.load(tmp_path / "K.npz"),
+        pickle.loads(pickle.dumps(K.with_points(-K.points).with_data({"a": range(4)}))),
+    ):
+        assert (L.generations[0].tolist(), L.generations[1]) == ([3, 1, 4, 1], 5)
+
+
+@pytest.mark.parametrize(
+    "ask",
+    [lambda K: K.f_vector, lambda K: K.simplices(7), sn.betti_numbers, sn.hasse_diagram, sn.defects, sn.to_gudhi],
+)
+def test_a_simplex_with_too_many_faces_is_refused(ask):
+    with pytest.raises(sn.LimitError, match="faces of dimension"):
+        ask(sn.Complex([range(40)]))
+
+
+def test_a_fold_inverts_cells_and_a_mirror_does_not():
+    K = sn.box([0, 0], [4, 1], [4, 1])
+    cells = np.vstack([K.cells[:3, ::-1], K.cells[3:]])  # either orientation
+    folded = np.column_stack([3 - np.abs(3 - K.points[:, 0]), K.points[:, 1]])
+    beyond = (K.points[cells, 0].max(axis=1) > 3).tolist()
+    for sign in 1, -1:
+        inverted, mirrored = orientation_changes(K.points, folded * [sign, 1], cells)
+        assert (inverted.tolist(), mirrored) == (beyond, sign < 0)
+    assert not inverted_cells(K.points, -K.points[:, ::-1], cells).any()
+    assert not inverted_cells(K.points, np.outer(K.points @ [0.3, 0.7], [0.1, 0.9]) + 5, cells).any()  # flattened
+    assert not inverted_cells(K.points, np.column_stack([folded, K.points[:, 0]]), cells).any()  # a surface
+
+
+def test_a_series_makes_a_step_when_it_is_asked_for():
+    K, asked = sn.box([0], [1]), []
+    S = sn.Series([0, 0.5, 2], lambda i: asked.append(i) or K.with_points(K.points * (i + 1)))
+    assert (len(S), S.times.tolist(), asked) == (3, [0, 0.5, 2], [])
+    assert [S[-1].measures.sum(), *(L.measures.sum() for L in S)] == [3, 1, 2, 3]
+    with pytest.raises(IndexError, match="0 to 2"):
+        S[3]

@@ -13,7 +13,7 @@ import typer
 
 from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
-from simplexnet._base.files import is_archive
+from simplexnet._base.files import is_archive, reading
 from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
@@ -90,7 +90,11 @@ def _function(text: str) -> Any:
     if not (named := re.fullmatch(r"(.+\.py|[\w.]+):([\w.]+)", text.strip())):
         return text
     try:
-        return runpy.run_path(named[1])[named[2]] if named[1].endswith(".py") else pkgutil.resolve_name(named[0])
+        return (
+            runpy.run_path(str(reading(named[1])))[named[2]]
+            if named[1].endswith(".py")
+            else pkgutil.resolve_name(named[0])
+        )
     except (ImportError, OSError, AttributeError, KeyError, SyntaxError, ValueError) as error:
         raise InputError(f"cannot load {text}: {type(error).__name__}: {error}") from error
 

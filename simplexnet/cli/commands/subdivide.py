@@ -8,6 +8,8 @@ import typer
 from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
 from simplexnet.geometry.subdivision.subdivide import MAX_CELLS, subdivide
 
+EDITS = "mesh"
+
 
 def command(
     mesh: Annotated[Path, typer.Argument(help="The mesh to read.")],
@@ -19,10 +21,10 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Split every cell of a mesh, and carry its point and cell data over."""
-    from simplexnet.io.mesh.meshes import load_with_remainder, save_mesh
+    from simplexnet.io.mesh.meshes import load_with_origin, save_mesh
     from simplexnet.workflows.describe import counts
 
-    K, left_out = load_with_remainder(mesh)
+    K, origin = load_with_origin(mesh)
     finer = subdivide(K, method, times, max_cells=max_cells)
-    lost = save_mesh(finer, output, lossy)
-    report({"output": output, **counts(finer), "left_out": [*left_out, *lost]}, as_json)
+    lost = save_mesh(finer, output, lossy, origin)
+    report({"output": output, **counts(finer), "left_out": [*origin.left_out, *lost]}, as_json)

@@ -8,6 +8,8 @@ import typer
 from simplexnet.cli.networks import Outside, Tolerance
 from simplexnet.cli.output import Json, Lossy, Output, report
 
+EDITS = "mesh"
+
 
 def command(
     map_file: Annotated[Path, typer.Argument(metavar="MAP", help="A saved map (.npz).")],

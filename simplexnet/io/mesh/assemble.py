@@ -55,7 +55,7 @@ def assemble(mesh: RawMesh, dim: int | None = None, welded: bool = False) -> Com
         lower=[block for block in lower if len(block)],
         point_data=point_data,
         cell_data=cell_data,
-        source=Source(blocks, parents, weld),
+        source=Source(blocks, parents, weld, origin=mesh.origin),
     )
 
 
@@ -116,7 +116,7 @@ def _cloud(mesh: RawMesh, dim: int | None) -> Complex:
     """A file with no cells but vertices: each of its points is a cell, unless it lists some."""
     cells = mesh.blocks[0].nodes if mesh.blocks else np.arange(len(mesh.points))[:, None]
     keep = _distinct(cells)
-    source = Source((Block("vertex", cells),), np.arange(len(cells))[keep])
+    source = Source((Block("vertex", cells),), np.arange(len(cells))[keep], origin=mesh.origin)
     cell_data = rows_of(mesh.cell_data, keep) if mesh.blocks else {}
     points = _columns(mesh.points, dim, 0)
     return Complex.trusted(cells[keep], points, point_data=mesh.point_data, cell_data=cell_data, source=source)

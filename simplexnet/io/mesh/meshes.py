@@ -8,7 +8,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError, OutsideError, SimplexnetError
-from simplexnet._base.files import PathLike, is_archive, replacing
+from simplexnet._base.files import Origin, PathLike, editing, is_archive, job, reading, replacing
 from simplexnet.geometry.elements.split import shape_of
 from simplexnet.io.mesh.assemble import as_stored, assemble
 from simplexnet.io.mesh.formats.registry import Format, format_of
@@ -47,22 +47,22 @@ def load(path: PathLike, dim: int | None = None) -> Complex:
     FileError
         If the file is missing, damaged or not what its suffix says.
     """
-    return load_with_remainder(path, dim)[0]
+    return load_with_origin(path, dim)[0]
 
 
-def load_with_remainder(path: PathLike, dim: int | None = None) -> tuple[Complex, tuple[str, ...]]:
-    """`load`, and in words what else the file has, such as materials."""
+def load_with_origin(path: PathLike, dim: int | None = None) -> tuple[Complex, Origin]:
+    """`load`, with the files that it read and in words what else they have, such as materials."""
     if is_archive(path):
         K = load_stored(path, ["Complex"])
         if dim is not None and dim != K.ambient_dim:
             raise FileError(f"{path} holds a complex with {K.ambient_dim} coordinates, which dim cannot change")
-        return K, ()
+        return K, Origin((Path(path),))
     mesh = read_mesh(path)
     with explaining("read", path):
-        return assemble(mesh, dim, format_of(path).welded), mesh.left_out
+        return assemble(mesh, dim, format_of(path).welded), mesh.origin
 
 
-def save_mesh(K: Complex, path: PathLike, lossy: bool = False) -> list[str]:
+def save_mesh(K: Complex, path: PathLike, lossy: bool = False, origin: Origin | None = None) -> list[str]:
     """Write a complex in the format that the suffix of `path` names.
 
     The file is read back before it takes its name. It is refused if it lacks a cell, a digit or a field.
@@ -71,18 +71,22 @@ def save_mesh(K: Complex, path: PathLike, lossy: bool = False) -> list[str]:
     ----------
     lossy
         Accept a file that lacks digits or fields, and write STL as binary. Every cell is still written.
+    origin
+        The files that `K` was made from, if not those of its source. They are replaced only if nothing is lost.
 
     Returns
     -------
     list of str
         In words, what `lossy` gave up.
     """
+    origin = origin or (K.source.origin if K.source else None)
     if is_archive(path):
-        write_archive(K, path)
+        with editing(origin, path):
+            write_archive(K, path)
         return []
     with explaining("write", path):
         mesh = as_stored(K)
-    return write_mesh(mesh, path, lossy)
+    return write_mesh(mesh, path, lossy, origin)
 
 
 def read_mesh(path: PathLike) -> RawMesh:
@@ -90,12 +94,17 @@ def read_mesh(path: PathLike) -> RawMesh:
     with explaining("read", path):
         if Path(path).stat().st_size == 0 or not Path(path).is_file():
             raise InputError("it is empty" if Path(path).is_file() else "it is not a file")
-        return format_of(path).read(Path(path))
+        with job() as files:
+            return format_of(path).read(reading(path))._replace(files=tuple(files))
 
 
-def write_mesh(mesh: RawMesh, path: PathLike, lossy: bool = False) -> list[str]:
+def write_mesh(mesh: RawMesh, path: PathLike, lossy: bool = False, origin: Origin | None = None) -> list[str]:
     """Write vertices and elements as `save_mesh` does."""
-    with explaining("write", path), replacing(path) as draft:
+    with (
+        explaining("write", path),
+        editing(origin, path) as check_lost,
+        replacing(path, own_side_files(path)) as draft,
+    ):
         format = format_of(path)
         mesh = _suited(mesh, format)
         written = mesh._replace(point_data=_numeric(mesh.point_data), cell_data=_numeric(mesh.cell_data))
@@ -110,7 +119,14 @@ def write_mesh(mesh: RawMesh, path: PathLike, lossy: bool = False) -> list[str]:
                 f"{format.title} cannot hold {', '.join(lost)}. Choose a format such as .vtu, "
                 "or accept the loss with lossy=True (--lossy on the command line)"
             )
+        check_lost(lost)
     return lost
+
+
+def own_side_files(path: PathLike) -> list[Path]:
+    """The files that belong to the mesh now at `path` and hold nothing else, and so may be replaced with it."""
+    find = getattr(format_of(path).code, "own_side_files", None)
+    return find(Path(path)) if find and Path(path).is_file() else []
 
 
 @contextlib.contextmanager

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet._base.files import Origin
 from simplexnet.geometry.elements.split import SHAPES, shape_of
 from simplexnet.topology.source import Block
 
@@ -26,6 +27,12 @@ class RawMesh(NamedTuple):
     cell_data: Fields  # one row an element, counted through the blocks
     places: Ints | None = None  # (elements,) sorts them into the file's order, if they are not in it
     left_out: tuple[str, ...] = ()  # what else the file has, in words
+    files: tuple[Path, ...] = ()  # those that it was read from
+
+    @property
+    def origin(self) -> Origin:
+        """The files, and what of them is not here."""
+        return Origin(self.files, self.left_out)
 
     @property
     def n_elements(self) -> int:

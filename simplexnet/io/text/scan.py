@@ -10,6 +10,7 @@ import numpy as np
 from simplexnet._base.arrays import outer_sum, ranges
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
+from simplexnet._base.files import reading
 from simplexnet._base.threads import run_blocks
 from simplexnet.io.text import scan_kernels as kernels
 
@@ -33,7 +34,7 @@ def contents(path: Path, text: bool = True) -> bytes:
     """A file's bytes, without the byte-order mark that may open a text."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path.name} is not a regular file")
-    return path.read_bytes().removeprefix(codecs.BOM_UTF8 * text)
+    return reading(path).read_bytes().removeprefix(codecs.BOM_UTF8 * text)
 
 
 def truncated(what: str) -> InputError:

@@ -74,3 +74,8 @@ def _fields(columns: Array, name: str) -> Fields:
 
 def _columns(fields: Fields, name: str, rows: int) -> Array:
     return fields[name].reshape(rows, -1) if name in fields else np.empty((rows, 0))
+
+
+def own_side_files(path: Path) -> list[Path]:
+    """The two files of a pair are one mesh. A .node file alone is a mesh of its own."""
+    return [_partner(path, suffix) for suffix in (".node", ".ele")]

@@ -10,6 +10,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
+from simplexnet._base.files import reading, same_file
 from simplexnet.geometry.elements.split import SHAPES
 from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, chain, in_sequence, merged, ragged, raw_mesh, sized
 from simplexnet.io.text.scan import contents, record_starts, text_numbers, truncated
@@ -39,7 +40,24 @@ def read(path: Path) -> RawMesh:
             meshes[0] = meshes[0]._replace(left_out=(*meshes[0].left_out, *mesh.cell_data))
         else:
             meshes.append(mesh)
-    return merged(meshes)
+    steps = any(len(g.findall("Grid")) > 1 for g in file.root.iter("Grid") if g.get("CollectionType") == "Temporal")
+    mesh = merged(meshes)
+    return mesh._replace(left_out=mesh.left_out + ("the other time steps",) * steps)
+
+
+def own_side_files(path: Path) -> list[Path]:
+    """The HDF5 file of the same name, if `path` refers to every array in it."""
+    import h5py
+
+    heavy, arrays = path.with_suffix(".h5"), set()
+    try:
+        texts = [(item.text or "").strip().rpartition(":") for item in ElementTree.parse(path).iter("DataItem")]
+        with h5py.File(heavy, "r") as file:
+            file.visititems(lambda name, item: arrays.add(name) if isinstance(item, h5py.Dataset) else None)
+    except (OSError, ElementTree.ParseError):
+        return []
+    used = {array.strip("/") for name, _, array in texts if name and same_file(path.parent / name, heavy)}
+    return [heavy] if used and arrays <= used else []
 
 
 def _leaves(parent: Element | None) -> Iterator[Element]:
@@ -128,7 +146,7 @@ class _File:
             name, _, dataset = text.rpartition(":")
             if not (self.folder / name).is_file():
                 raise InputError(f"its data file {name} is missing")
-            with h5py.File(self.folder / name, "r") as heavy:
+            with h5py.File(reading(self.folder / name), "r") as heavy:
                 return heavy[dataset][()]
         number = item.get("NumberType", item.get("DataType", "Float")).lower()
         shape = [int(length) for length in item.attrib["Dimensions"].split()]
