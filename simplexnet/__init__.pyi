@@ -8,7 +8,7 @@ from ._base.errors import ToleranceError as ToleranceError
 from .filtering.cliques import clique_tree as clique_tree
 from .filtering.dependence import dependence as dependence
 from .filtering.tmfg import tmfg as tmfg
-from .geometry.locate.locator import Location as Location
+from .geometry.locate.index import Location as Location
 from .geometry.locate.locator import Locator as Locator
 from .geometry.meshing.masks import from_mask as from_mask
 from .geometry.meshing.shapes import ball as ball
@@ -45,8 +45,8 @@ from .learn.forecast.series import windows as windows
 from .learn.tabular.estimators import HNNClassifier as HNNClassifier
 from .learn.tabular.estimators import HNNRegressor as HNNRegressor
 from .maps.approximate import approximate as approximate
+from .maps.base import Chain as Chain
 from .maps.base import ErrorBound as ErrorBound
-from .maps.chain import Chain as Chain
 from .maps.conflicts import conflicts as conflicts
 from .maps.deformation import deformation as deformation
 from .maps.deformation import field_map as field_map

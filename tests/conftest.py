@@ -16,7 +16,7 @@ SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 def shared():
     """The folder of public data: meshes/, tables/ and series/."""
     if not SHARED.is_dir():
-        pytest.skip("the public data in ../shared/data is absent")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the public data in ../shared/data is absent")
     return SHARED
 
 

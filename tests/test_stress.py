@@ -90,6 +90,7 @@ for work in (
     lambda: sn.sphere(100_000),
     lambda: sn.subdivide(square, times=15),
     lambda: sn.Complex([range(60)]).simplices(30),
+    lambda: sn.triangulate(np.random.default_rng(0).random((300, 12))),
     lambda: sn.triangulate([[0, 0], [1, 0], [0, 1]], holes=[], max_edge=1e-7),
     lambda: sn.Locator(sn.Complex([[0, 1]], np.eye(2, 5000))),
     lambda: sn.approximate("sin(99*x*y)", square, 1e-11),
@@ -108,7 +109,7 @@ for work in (
 
 def test_limits_refuse_under_a_memory_cap():
     run = subprocess.run([sys.executable, "-c", LIMITS], capture_output=True, text=True, check=True)
-    assert run.stdout.split() == [*["LimitError"] * 7, "ToleranceError", "InputError", *["LimitError"] * 4]
+    assert run.stdout.split() == [*["LimitError"] * 8, "ToleranceError", "InputError", *["LimitError"] * 4]
 
 
 def test_ctrl_c_ends_a_command_quietly_and_keeps_the_old_file(tmp_path):

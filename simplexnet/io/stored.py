@@ -23,7 +23,7 @@ FORMAT_VERSION = 2  # Version 1 has no elements, groups or generations of a comp
 MAPS = {
     "PLMap": "simplexnet.maps.plmap",
     "SimplicialMap": "simplexnet.maps.simplicial",
-    "Chain": "simplexnet.maps.chain",
+    "Chain": "simplexnet.maps.base",
 }
 MODELS = {
     "HNNRegressor": "simplexnet.learn.tabular.estimators",

@@ -8,18 +8,15 @@ from typing import Any
 from simplexnet._base.checks import one_of, positive
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
-from simplexnet.geometry.subdivision.refine import Bisection
-from simplexnet.maps.adaptive.estimator import Gauge
-from simplexnet.maps.adaptive.function import Function
-from simplexnet.maps.adaptive.lipschitz import RegularGauge
-from simplexnet.maps.adaptive.proof import FormulaGauge
+from simplexnet.maps.adaptive.choose import choose_estimator
 from simplexnet.maps.adaptive.refinement import Refinement
-from simplexnet.maps.adaptive.sampled import SAMPLES, SampledGauge
-from simplexnet.maps.formula.parser import Formula
-from simplexnet.maps.plmap import OUTSIDE, PLMap
+from simplexnet.maps.adaptive.sampled import SAMPLES
+from simplexnet.maps.base import OUTSIDE
+from simplexnet.maps.fitting.compress import compress
+from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.star.approximation import simplicial_approximation
 from simplexnet.topology.complex import Complex
 
-MAX_CELLS = 20_000_000
 _TARGET_OPTIONS = ("method", "domain_homeomorphism", "target_homeomorphism")
 _QUIET = 5.0  # seconds between lines of progress that nobody asked for
 
@@ -95,54 +92,16 @@ def approximate(
     if K is None:
         if target is not None or not isinstance(g, PLMap):
             raise InputError("K is needed, unless g is a PLMap and there is no target")
-        from simplexnet.maps.fitting.compress import compress
-
         return compress(g, eps, outside=outside, progress=progress, **budget)
     options: dict[str, Any] = {"lipschitz": lipschitz, "curvature": curvature, "prove": prove, "samples": samples}
     options |= budget
     if target is not None:
-        from simplexnet.maps.star.approximation import simplicial_approximation
-
         return simplicial_approximation(
             g, K, eps, target, outside=outside, progress=progress, **options, **target_options
         )
-    refinement = Refinement(gauge_for(g, K, **options), outside)
+    refinement = Refinement(choose_estimator(g, K, **options), outside)
     refinement.run(eps, progress)
     return refinement.result()
-
-
-def gauge_for(
-    g: str | Callable[[Any], Any],
-    K: Complex,
-    *,
-    lipschitz: float | None = None,
-    curvature: float | None = None,
-    prove: bool = True,
-    samples: int = SAMPLES,
-    max_cells: int = MAX_CELLS,
-) -> Gauge:
-    """The best way to know the error of `g`, on a mesh that starts as `K`. The options are `approximate`'s."""
-    if not isinstance(K, Complex):
-        raise InputError(f"K must be a Complex, such as box(lower, upper), not a {type(K).__name__}")
-    if not len(K.cells):
-        raise InputError("K has no cells")
-    mesh = Bisection(K, max_cells)
-    g = Formula(g, K.ambient_dim) if isinstance(g, str) else g
-    name = "the formula" if isinstance(g, Formula) else "g"
-    gauge: Gauge
-    if isinstance(g, PLMap):
-        from simplexnet.maps.fitting.compress import OverlayGauge
-
-        gauge = OverlayGauge(g, mesh)
-    elif lipschitz is not None or curvature is not None:
-        gauge = RegularGauge(Function(g, name), mesh, lipschitz, curvature)
-    elif isinstance(g, Formula) and prove:
-        gauge = FormulaGauge(g, mesh)
-    else:
-        gauge = SampledGauge(Function(g, name), mesh, samples)
-    if isinstance(g, Formula):
-        gauge.notes["formula"] = g.text
-    return gauge
 
 
 def _after_a_while() -> Progress:

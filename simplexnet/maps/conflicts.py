@@ -4,18 +4,31 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.reports import place
-from simplexnet.geometry.locate.overlay import as_cutters, largest_gaps, nearby_pairs, rim, worst_of_each
+from simplexnet.geometry.locate.locator import Locator
+from simplexnet.geometry.locate.overlay import as_cutters, largest_gaps, neighbouring_pairs, rim, worst_of_each
 from simplexnet.geometry.locate.overlay_kernels import Gaps, Pieces
 from simplexnet.geometry.rounding import float_rounding
+from simplexnet.topology.complex import Complex
 
-if TYPE_CHECKING:
-    from simplexnet.maps.plmap import PLMap
+
+class LinearMap(Protocol):
+    """What the search reads of a `PLMap`."""
+
+    domain: Complex
+    values: Floats
+
+    @property
+    def locator(self) -> Locator: ...
+
+    @property
+    def gradients(self) -> Floats: ...
+
 
 AGREEMENT = 1e-10  # values this close, as a share of their extent, are one value
 WAVES = 16  # An overlap that is deeper than this many cells is quicker to search all at once.
@@ -48,7 +61,7 @@ def agreement(values: Floats) -> float:
     return AGREEMENT * float(np.linalg.norm(np.ptp(values, axis=0))) + float_rounding(values)
 
 
-def conflicts(f: PLMap, tolerance: float | None = None) -> Conflicts:
+def conflicts(f: LinearMap, tolerance: float | None = None) -> Conflicts:
     """Find where cells of a map's domain overlap or meet at a crack, and disagree.
 
     Parameters
@@ -89,7 +102,7 @@ def conflicts(f: PLMap, tolerance: float | None = None) -> Conflicts:
     return found
 
 
-def _meetings(f: PLMap, reach: float) -> Iterator[tuple[Ints, Ints, Gaps]]:
+def _meetings(f: LinearMap, reach: float) -> Iterator[tuple[Ints, Ints, Gaps]]:
     """Batches of pairs of cells, among which is each pair that meets other than in a shared face, once.
 
     Where cells fill their space, the number over a point changes only across the rim. So every overlap
@@ -106,7 +119,7 @@ def _meetings(f: PLMap, reach: float) -> Iterator[tuple[Ints, Ints, Gaps]]:
     done = 0
     for wave in itertools.count():
         turn[front] = done + np.arange(len(front))
-        for rows, others in nearby_pairs(locator, K.points, K.cells[front], reach):
+        for rows, others in neighbouring_pairs(locator, front, reach):
             later = turn[others] > done + rows
             first, second = others[later], front[rows[later]]
             gaps = largest_gaps(pieces, cutters, first, second)
@@ -118,7 +131,7 @@ def _meetings(f: PLMap, reach: float) -> Iterator[tuple[Ints, Ints, Gaps]]:
             return
 
 
-def _slopes_around(f: PLMap) -> Floats:
+def _slopes_around(f: LinearMap) -> Floats:
     """(k,) the steepest slope among the cells that share a vertex with each cell."""
     cells, usable = f.domain.cells, f.locator.usable
     at_vertices = np.zeros(len(f.values))

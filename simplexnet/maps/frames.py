@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from simplexnet._base.checks import Floats
-
-if TYPE_CHECKING:
-    from simplexnet.maps.plmap import PLMap
+from simplexnet.geometry.locate.index import Index, parts_of
+from simplexnet.geometry.locate.locator import Locator
+from simplexnet.topology.complex import Complex
 
 
 class FrameRule(NamedTuple):
@@ -28,16 +28,16 @@ class FrameRule(NamedTuple):
     normals: Any  # (k, 1, D) or None; divided by the length that `_stretched_normals` gives the cell itself
 
     @classmethod
-    def of(cls, f: PLMap) -> FrameRule:
-        """The rule for maps with the domain and the number of outputs of `f`."""
-        K, usable = f.domain, np.flatnonzero(f.locator.usable)
+    def of(cls, locator: Locator, values: Floats) -> FrameRule:
+        """The rule for maps on the cells of `locator` with values like these."""
+        K, usable = locator.complex, np.flatnonzero(locator.usable)
         cells, measures = K.cells[usable], K.measures[usable, None]
         shares = measures / np.bincount(cells.ravel(), measures.repeat(K.dim + 1))[cells]
         sizes, normals = measures[..., None] ** (1 / max(K.dim, 1)), None
-        if 0 < K.dim == K.ambient_dim - 1 == f.values.shape[1] - 1:
+        if 0 < K.dim == K.ambient_dim - 1 == values.shape[1] - 1:
             own = np.stack(_stretched_normals(_edges(K.points, cells) / sizes), axis=2)
-            normals = own / np.square(own).sum(axis=2, keepdims=True) * (-1 if _is_mirror(f) else 1)
-        return cls(cells, shares, f.locator.charts.gradients(usable)[:, 1:], sizes, normals)
+            normals = own / np.square(own).sum(axis=2, keepdims=True) * (-1 if _is_mirror(K, values) else 1)
+        return cls(cells, shares, locator.charts.gradients(usable)[:, 1:], sizes, normals)
 
     def rows(self, values: Any) -> list[Any]:
         """For each of the m columns of the vertex `values`, that row of every cell's frame, (k, D)."""
@@ -49,12 +49,16 @@ class FrameRule(NamedTuple):
         return [row + image * self.normals[:, 0] for row, image in zip(rows, images, strict=True)]
 
 
-def vertex_frames(f: PLMap) -> Floats:
-    """(n, m, D) the frame at each vertex."""
-    rule, n = FrameRule.of(f), f.domain.n_vertices
-    entries = np.hstack(rule.rows(f.values)).T
-    sums = [np.bincount(rule.cells.ravel(), (entry[:, None] * rule.shares).ravel(), n) for entry in entries]
-    return np.stack(sums, axis=1, dtype=np.float64).reshape(n, f.values.shape[1], -1)
+def vertex_frames(index: Index, values: Floats) -> Floats:
+    """(n, m, D) the frame at each vertex, from its simplices of highest dimension."""
+    frames = np.zeros((*values.shape, index.complex.ambient_dim))
+    for part in reversed(parts_of(index)):
+        rule = FrameRule.of(part, values)  # type: ignore[arg-type]
+        corners, entries = rule.cells.ravel(), np.hstack(rule.rows(values)).T
+        sums = [np.bincount(corners, (entry[:, None] * rule.shares).ravel(), len(values)) for entry in entries]
+        used = np.bincount(corners, minlength=len(values)) > 0
+        frames[used] = np.stack(sums, axis=1).reshape(frames.shape)[used]
+    return frames
 
 
 def _edges(table: Any, cells: Any) -> Any:
@@ -79,10 +83,10 @@ def _stretched_normals(edges: Any) -> list[Any]:
     return [component * scale for component in cross]
 
 
-def _is_mirror(f: PLMap) -> bool:
+def _is_mirror(K: Complex, values: Floats) -> bool:
     """Whether the map is a reflecting similarity. No single cell can tell that from a rotation."""
-    used = np.unique(f.domain.cells)
-    x, y = (array[used] - array[used].mean(axis=0) for array in (f.domain.points, f.values))
+    used = np.unique(K.cells)
+    x, y = (array[used] - array[used].mean(axis=0) for array in (K.points, values))
     matrix, _, rank, _ = np.linalg.lstsq(x, y, rcond=1e-7)
     stretches = np.linalg.svd(matrix, compute_uv=False)
     similar = np.abs(x @ matrix - y).max() <= 1e-5 * np.abs(y).max() and np.ptp(stretches) <= 1e-5 * stretches[0]

@@ -11,8 +11,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Floats, Ints, frozen, real_array
 from simplexnet._base.errors import InputError
-from simplexnet.maps.base import EXACT, ErrorBound, Map
-from simplexnet.maps.chain import Chain
+from simplexnet.maps.base import EXACT, Chain, ErrorBound, Map, revised
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces, permutation_signs
@@ -42,6 +41,10 @@ class SimplicialMap(PLMap):
         If the vertices of a simplex go to vertices that span no simplex. The message names it.
     """
 
+    codomain: Complex
+    vertex_map: Ints
+    is_abstract: bool
+
     def __init__(
         self,
         domain: Complex,
@@ -56,12 +59,12 @@ class SimplicialMap(PLMap):
         for name, K in (("domain", domain), ("codomain", codomain)):
             if not isinstance(K, Complex):
                 raise InputError(f"{name} must be a Complex, not {type(K).__name__}")
-        self.codomain = codomain
-        self.vertex_map: Ints = frozen(_vertex_indices(vertex_map, domain, codomain))
+        self.codomain, self.vertex_map = codomain, frozen(_vertex_indices(vertex_map, domain, codomain))
         _check_simplicial(domain, codomain, self.vertex_map)
         self.is_abstract = domain.is_abstract or codomain.is_abstract
         if self.is_abstract:
-            self.domain, self.outside, self.error, self.notes = domain, outside, error, dict(notes or {})
+            Map.__init__(self, (0, 0), outside, error, notes)
+            self.domain = domain
         else:
             values = codomain.points[self.vertex_map]
             super().__init__(domain, values, outside, tolerance=tolerance, error=error, notes=notes)
@@ -72,20 +75,19 @@ class SimplicialMap(PLMap):
         return frozen(self.codomain.points[self.vertex_map])
 
     @cached_property
-    def locator(self) -> Any:  # type: ignore[override]
+    def index(self) -> Any:  # type: ignore[override]
         """The index of the domain. Only an abstract map gets here: `PLMap` sets it for the others."""
         raise InputError("this needs a map between complexes with points, and this one is abstract")
 
     def to_state(self) -> dict[str, Any]:
         """The constructor's arguments."""
-        names = ("domain", "codomain", "vertex_map", "outside", "error", "notes")
-        tolerance = None if self.is_abstract else self.locator.given_tolerance
-        return {name: getattr(self, name) for name in names} | {"tolerance": tolerance}
+        own = {name: getattr(self, name) for name in ("domain", "codomain", "vertex_map")}
+        return own | Map.to_state(self) | {"tolerance": None if self.is_abstract else self.index.given_tolerance}
 
     def replace(self, **changes: Any) -> Any:
         """The same map with some constructor arguments changed. With other `values` it is a plain `PLMap`."""
         if "values" in changes:
-            return PLMap(**PLMap.to_state(self) | changes)
+            return PLMap(**revised(PLMap.to_state(self), changes))
         return super().replace(**changes)
 
     def __repr__(self) -> str:
@@ -112,7 +114,7 @@ class SimplicialMap(PLMap):
             return Chain([self, other])
         error = EXACT if abstract else Chain([self, other]).error
         vertex_map = other.vertex_map[self.vertex_map]
-        return self.replace(codomain=other.codomain, vertex_map=vertex_map, error=error, notes=None)
+        return self.replace(codomain=other.codomain, vertex_map=vertex_map, error=error)
 
     def inverse(self) -> PLMap:
         """The exact inverse: a `SimplicialMap` if this is an isomorphism, else a `PLMap` on the image."""

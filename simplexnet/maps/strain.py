@@ -1,39 +1,26 @@
-"""How a map stretches each cell."""
-
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+"""How a piecewise-linear map stretches each cell."""
 
 import numpy as np
 
 from simplexnet._base.checks import Floats
-
-if TYPE_CHECKING:
-    from simplexnet.maps.plmap import PLMap
+from simplexnet.geometry.locate.locator import Locator
 
 
-def stretches(f: PLMap) -> dict[str, Floats]:
-    """The volume change and principal stretches of each cell, ready for `K.with_data(cell_data=...)`.
+def cell_gradients(locator: Locator, values: Floats) -> Floats:
+    """(k, m, D) the derivative in each cell of the map with these vertex values; NaN in a cell of zero measure."""
+    cells = locator.nodes
+    slopes = locator.charts.gradients(np.arange(len(cells)))[:, 1:]
+    slopes[~locator.usable] = np.nan
+    return (values[cells[:, 1:]] - values[cells[:, :1]]).mT @ slopes
 
-    Parameters
-    ----------
-    f
-        The map. Its domain may be a curve, a surface or a volume.
 
-    Returns
-    -------
-    dict
-        ``"volume_change"``, (k,): the length, area or volume of each cell's image over its own. Where cells
-        fill the space on both sides it is the Jacobian's determinant, negative for a cell turned inside out.
-        ``"principal_stretches"``, (k, d): the singular values of the Jacobian along the cell, largest first.
-        Both are NaN for a cell of zero measure.
-    """
-    K, usable = f.domain, f.locator.usable
-    gradients = f.gradients[usable]  # (usable, m, D), zero across a cell
-    singular = np.linalg.svd(gradients, compute_uv=False)[:, : K.dim]
-    principal = np.full((len(K.cells), K.dim), np.nan)
-    principal[usable] = np.pad(singular, ((0, 0), (0, K.dim - singular.shape[1])))
+def stretches(gradients: Floats, dim: int) -> dict[str, Floats]:
+    """The volume change and principal stretches of cells of dimension `dim`, from their (k, m, D) gradients."""
+    usable = ~np.isnan(gradients).any(axis=(1, 2))
+    singular = np.linalg.svd(gradients[usable], compute_uv=False)[:, :dim]
+    principal = np.full((len(gradients), dim), np.nan)
+    principal[usable] = np.pad(singular, ((0, 0), (0, dim - singular.shape[1])))
     change = principal.prod(axis=1)
-    if gradients.shape[1:] == (K.dim, K.dim):
-        change[usable] = np.linalg.det(gradients)
+    if gradients.shape[1:] == (dim, dim):
+        change[usable] = np.linalg.det(gradients[usable])
     return {"volume_change": change, "principal_stretches": principal}

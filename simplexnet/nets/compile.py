@@ -6,7 +6,7 @@ import torch
 
 from simplexnet._base.checks import one_of
 from simplexnet._base.errors import InputError
-from simplexnet.maps.chain import Chain
+from simplexnet.maps.base import Chain
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
 from simplexnet.nets.export.runtime import FORMS

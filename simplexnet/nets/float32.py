@@ -55,4 +55,10 @@ def _shifted(f: PLMap, before: Floats, after: Floats) -> PLMap:
     else:
         image = {"values": f.values - after}
     notes = f.notes | {"input_origin": before.tolist(), "output_origin": after.tolist()}
-    return f.replace(domain=f.domain.with_points(f.domain.points - before), tolerance=f.tolerance, notes=notes, **image)
+    return f.replace(
+        error=f.error,
+        domain=f.domain.with_points(f.domain.points - before),
+        tolerance=f.tolerance,
+        notes=notes,
+        **image,
+    )

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
-from simplexnet.maps.chain import Chain
+from simplexnet.maps.base import Chain
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
 from simplexnet.nets.graph.tracing import plain_operators, tracing

@@ -6,7 +6,7 @@ from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet.io.mesh.assemble import weld_points
-from simplexnet.maps.chain import Chain
+from simplexnet.maps.base import Chain
 from simplexnet.maps.plmap import PLMap
 
 

@@ -13,7 +13,7 @@ from simplexnet.geometry.elements.split import shape_of
 from simplexnet.io.mesh.assemble import as_stored, assemble
 from simplexnet.io.mesh.formats.registry import format_of
 from simplexnet.io.mesh.meshes import explaining, read_mesh, write_mesh
-from simplexnet.maps.chain import Chain
+from simplexnet.maps.base import Chain
 from simplexnet.maps.normals import is_normals, turned_normals
 from simplexnet.maps.plmap import PLMap
 from simplexnet.workflows.motion import Motion

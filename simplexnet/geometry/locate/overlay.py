@@ -1,7 +1,6 @@
 """Where simplices meet one another: candidate pairs, their intersections, and the rim of a mesh."""
 
 import functools
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -12,7 +11,9 @@ from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import Charts
 from simplexnet.geometry.locate.locator import Locator
-from simplexnet.geometry.locate.overlay_kernels import Cutters, Gaps, Pieces, Workspace, measure_gaps
+from simplexnet.geometry.locate.overlay_kernels import Cutters, Gaps, Pieces, Workspace, centre_borders, measure_gaps
+from simplexnet.geometry.locate.polytope_kernels import most_vertices
+from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
 from simplexnet.topology.measures import signed_measures
 
@@ -21,6 +22,7 @@ MOST_GROWTH = 0.01  # of a cell by slack, so that tiny cells do not reach across
 PAIRS_AT_ONCE = 500_000
 BOXES_AT_ONCE = 8192
 SAMPLE_STRIDE = 256
+HUB = 256  # A vertex of more cells than this is the hub of a fan.
 
 
 def nearby_pairs(
@@ -44,6 +46,47 @@ def nearby_pairs(
             yield rows + (start + first), found
 
 
+def neighbouring_pairs(locator: Locator, chosen: Ints, reach: float) -> Iterator[tuple[Ints, Ints]]:
+    """`nearby_pairs` for some of the locator's own cells, as `(rows of chosen, other cells)`.
+
+    Round a vertex of very many cells, as in a fan, all the boxes meet. Those cells are paired by their directions.
+    """
+    K = locator.complex
+    degrees = np.bincount(K.cells.ravel())
+    hubs = np.full(len(K.cells), -1)
+    if K.dim > 1 and degrees.max() > HUB:
+        busiest = np.take_along_axis(K.cells, degrees[K.cells].argmax(axis=1, keepdims=True), axis=1)[:, 0]
+        hubs = np.where((degrees[busiest] > HUB) & locator.usable, busiest, -1)
+    for hub in np.unique(hubs[chosen]):
+        rows = np.flatnonzero(hubs[chosen] == hub)
+        if hub < 0:
+            yield from ((rows[i], found) for i, found in nearby_pairs(locator, K.points, K.cells[chosen[rows]], reach))
+            continue
+        star = np.flatnonzero(hubs == hub)
+        own, found = _pairs_by_direction(K, hub, star, reach)
+        row_of = np.full(len(K.cells), -1)
+        row_of[chosen[rows]] = rows
+        yield row_of[own[row_of[own] >= 0]], found[row_of[own] >= 0]
+        corners = K.points[K.cells[star].ravel()]
+        others = locator.overlapping(corners.min(axis=0), corners.max(axis=0), reach)[1]
+        if len(others := others[hubs[others] != hub]):
+            around = Locator(Complex.trusted(K.cells[others], K.points))
+            for i, found in nearby_pairs(around, K.points, K.cells[chosen[rows]], reach):
+                yield rows[i], others[found]
+
+
+def _pairs_by_direction(K: Complex, hub: int, star: Ints, reach: float) -> tuple[Ints, Ints]:
+    """The pairs among the cells `star` round one vertex that may meet elsewhere too, both ways round."""
+    spokes = K.points[K.cells[star][K.cells[star] != hub].reshape(len(star), -1)] - K.points[hub]
+    directions = unit(spokes)
+    lower, upper = directions.min(axis=1), directions.max(axis=1)
+    # The sphere bulges over a chord by less than the chord's square.
+    margin = (lengths(upper - lower) ** 2 + reach / lengths(spokes).min(axis=1))[:, None] + 1e-12
+    boxes = Complex.trusted(np.arange(2 * len(star)).reshape(2, -1).T.copy(), np.r_[lower - margin, upper + margin])
+    first, second = Locator(boxes).overlapping(lower - margin, upper + margin)
+    return star[first], star[second]
+
+
 def as_cutters(pieces: Pieces, charts: Charts, along: float, across: float) -> Cutters:
     """`pieces` with their bounding planes, moved out by the distances `along` each cell and `across` it."""
     if len(charts.space) > MOST_COORDINATES:
@@ -63,23 +106,44 @@ def largest_gaps(clipped: Pieces, cutters: Cutters, first: Ints, second: Ints) -
     Cutters must have nonzero measure. If both sides hold the same array of points, they are parts of one
     mesh, and a face that two cells share is not a meeting.
     """
-    corners, space = clipped.cells.shape[1], clipped.points.shape[1]
     one_mesh = clipped.points is cutters.points
     clipped, cutters = Pieces(*map(read_only, clipped)), Cutters(*map(read_only, cutters))
     first, second = read_only(first), read_only(second)
-    gaps = Gaps(np.empty(len(first)), np.zeros((len(first), space)), np.zeros(len(first)))
-    # The upper bound theorem, with room for a cut's old and new vertices at once.
-    planes, dim = corners + 2 * (space + 1) - cutters.cells.shape[1], corners - 1
-    capacity = 8 * math.comb(planes - dim // 2, dim // 2) + 32
+    gaps = Gaps(np.empty(len(first)), np.zeros((len(first), clipped.points.shape[1])), np.zeros(len(first)))
 
     def measure(start: int, stop: int) -> None:
-        rows = np.empty((capacity, corners + space + 1))
-        work = Workspace(np.empty(corners, np.int64), rows, np.empty(capacity, np.int64), np.empty(capacity))
         results = Gaps(*(array[start:stop] for array in gaps))
+        work = _workspace(clipped, cutters)
         measure_gaps(clipped, cutters, first[start:stop], second[start:stop], one_mesh, work, results)
 
     run_blocks(measure, len(first), 16_384)
     return gaps
+
+
+def _workspace(clipped: Pieces, cutters: Cutters) -> Workspace:
+    corners, space = clipped.cells.shape[1], clipped.points.shape[1]
+    capacity = most_vertices(corners - 1, corners + 2 * (space + 1) - cutters.cells.shape[1])
+    rows, masks = np.empty((2 * capacity, corners + space + 1)), np.empty(2 * capacity, np.int64)
+    return Workspace(np.empty(corners, np.int64), rows, masks, np.empty(capacity))
+
+
+def bare(K: Complex) -> Pieces:
+    """The cells of `K`, with no values."""
+    return Pieces(K.points, K.cells, read_only(np.empty((K.n_vertices, 0))))
+
+
+def border_points(locator: Locator, K: Complex, margin: float) -> Iterator[Floats]:
+    """Batches of points of `K`, each `margin` beyond a side of one of the locator's cells.
+
+    If a cell of `K` is partly covered by those cells, and leaves them by more than the margin, some of the points
+    are outside them too.
+    """
+    cutters = Cutters(*map(read_only, as_cutters(bare(locator.complex), locator.charts, margin, margin)))
+    planes = 2 * K.ambient_dim + 1 - locator.complex.dim
+    for rows, found in nearby_pairs(locator, K.points, K.cells, margin):
+        centres = np.full((len(rows), planes, K.ambient_dim), np.nan)
+        centre_borders(bare(K), cutters, read_only(rows), read_only(found), _workspace(bare(K), cutters), centres)
+        yield centres[~np.isnan(centres[..., 0])]
 
 
 def worst_of_each(groups: Ints, sizes: Floats) -> Ints:

@@ -1,11 +1,9 @@
 """Clip one simplex by another, in any dimensions, and compare two linear maps on what is left.
 
-The intersection is a convex polytope, kept as its vertices. Each is a row of numbers that are linear in
-position, so a cut only interpolates rows: the weights in the clipped simplex (a + 1), the weights in the
-cutter (b + 1), then the heights above the cutter's plane (D - b). Each also has a bit mask of the `a`
-planes that it lies on, and two vertices span an edge when their masks differ in one plane.
+The intersection is a convex polytope; see `polytope_kernels`. A vertex's row holds the weights in the clipped simplex
+(a + 1), the weights in the cutter (b + 1), then the heights above the cutter's plane (D - b).
 
-The kernel is not specialised on the dimensions: one compilation serves every mesh.
+The kernels are not specialised on the dimensions: one compilation serves every mesh.
 """
 
 from typing import NamedTuple
@@ -14,6 +12,7 @@ import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.jit import hot_kernel, inline
+from simplexnet.geometry.locate.polytope_kernels import clip
 
 
 class Pieces(NamedTuple):
@@ -46,8 +45,8 @@ class Workspace(NamedTuple):
     """One thread's scratch arrays."""
 
     twins: Ints  # (a + 1,) the cutter's corner that is the same vertex, or -1
-    rows: Floats  # (capacity, a + 1 + D + 1)
-    masks: Ints  # (capacity,)
+    rows: Floats  # (2 * capacity, a + 1 + D + 1); each cut writes to the other half
+    masks: Ints  # (2 * capacity,)
     levels: Floats  # (capacity,) how far inside the current plane each vertex is
 
 
@@ -62,9 +61,35 @@ def measure_gaps(
         gaps.sizes[pair] = -1.0
         if not _start(clipped, cell, cutters, cutter, one_mesh, work):
             continue
-        for vertex in range(_clip(corners, walls, cutters.slack[cutter], work)):
+        start, stop = _intersect(corners, walls, cutters.slack, cutter, work)
+        for vertex in range(start, stop):
             if not _on_shared_face(vertex, corners, work):
                 _compare(clipped, cell, cutters, cutter, vertex, work, gaps, pair)
+
+
+@hot_kernel
+def centre_borders(
+    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, work: Workspace, centres: Floats
+) -> None:
+    """For each pair, write the centre of the facet that each of the cutter's planes gives the intersection.
+
+    `centres` is (pairs, planes, D), and keeps its NaN where a plane cuts nothing.
+    """
+    corners, walls = clipped.cells.shape[1], cutters.cells.shape[1]
+    for pair in range(len(first)):
+        cell, cutter = first[pair], second[pair]
+        if not _start(clipped, cell, cutters, cutter, False, work):
+            continue
+        start, stop = _intersect(corners, walls, cutters.slack, cutter, work)
+        for plane in range(centres.shape[1]):
+            for axis in range(centres.shape[2]):
+                total, count = 0.0, 0
+                for vertex in range(start, stop):
+                    if work.masks[vertex] >> (corners + plane) & 1:
+                        total += _blend(clipped.points, clipped.cells, cell, axis, work.rows, vertex, 0)
+                        count += 1
+                if count:
+                    centres[pair, plane, axis] = clipped.points[clipped.cells[cell, 0], axis] + total / count
 
 
 @inline
@@ -101,33 +126,20 @@ def _start(clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: 
 
 
 @inline
-def _clip(corners: int, walls: int, slack: Floats, work: Workspace) -> int:
-    """Cut the polytope by the cutter's walls and by both sides of its plane. Returns the vertices left."""
-    rows, masks, levels = work.rows, work.masks, work.levels
-    count = corners
-    for plane in range(2 * len(slack) - walls):
-        row, side = (plane, 1.0) if plane < len(slack) else (plane - len(slack) + walls, -1.0)
-        for vertex in range(count):
-            levels[vertex] = side * rows[vertex, corners + row] + slack[row]
-        total = count
-        for outer in range(count):
-            for inner in range(count if levels[outer] < 0 else 0):
-                left = masks[inner] & ~masks[outer]
-                if levels[inner] >= 0 and left & (left - 1) == 0 and total < len(masks):
-                    share = levels[inner] / (levels[inner] - levels[outer])
-                    for column in range(rows.shape[1]):
-                        step = rows[outer, column] - rows[inner, column]
-                        rows[total, column] = rows[inner, column] + share * step
-                    masks[total] = masks[inner] & masks[outer] | 1 << (corners + plane)
-                    total += 1
-        for vertex in range(count - 1, -1, -1):
-            if levels[vertex] < 0:
-                total -= 1
-                masks[vertex] = masks[total]
-                for column in range(rows.shape[1]):
-                    rows[vertex, column] = rows[total, column]
-        count = total
-    return count
+def _intersect(corners: int, walls: int, slack: Floats, cutter: int, work: Workspace) -> tuple[int, int]:
+    """Cut the polytope by the cutter's walls and by both sides of its plane. Returns the rows of what is left."""
+    rows, masks, levels, half = work.rows, work.masks, work.levels, len(work.levels)
+    start, stop = 0 * corners, corners  # For a literal 0, Numba would compile `clip` twice.
+    for plane in range(2 * slack.shape[1] - walls):
+        row, side = (plane, 1.0) if plane < slack.shape[1] else (plane - slack.shape[1] + walls, -1.0)
+        lowest = 0.0
+        for vertex in range(start, stop):
+            levels[vertex - start] = side * rows[vertex, corners + row] + slack[cutter, row]
+            lowest = min(lowest, levels[vertex - start])
+        if lowest < 0:
+            out = half - start
+            start, stop = out, clip(rows, masks, levels, start, stop, corners + plane, out, out + half, rows.shape[1])
+    return start, stop
 
 
 @inline

@@ -131,6 +131,8 @@ def _primes(count: int) -> Ints:
 def _bowyer_watson(space: Space, max_cells: int) -> tuple[Ints, Ints]:
     """The cells, and their neighbours: -1 across the hull. The first d + 1 points must span the space."""
     count, dim = space.points.shape
+    if dim > 4:
+        within_limit(_fewest_cells(count, dim), max_cells, "cells or more", "max_cells")
     point, last, (mesh, spare) = dim + 1, 0, _grown(*_first_simplex(space))
     while point < count:
         stop = min(point + max((1 << 22) >> 2 * dim + 2, 1), count)  # short calls, so that Ctrl-C works
@@ -141,6 +143,18 @@ def _bowyer_watson(space: Space, max_cells: int) -> tuple[Ints, Ints]:
     real = (mesh.cells >= 0).all(axis=1)
     within_limit(real.sum(), max_cells, "cells", "max_cells")
     return mesh.cells[real], np.where(real, np.cumsum(real) - 1, -1)[mesh.neighbours[real]]
+
+
+def _fewest_cells(count: int, dim: int) -> float:
+    """A low forecast of the cells on so many scattered points, which grow steeply with the dimension.
+
+    The cells are the lower facets of a hull in one more dimension. This is half the mean number of facets for
+    Gaussian points, whose hull has few.
+    """
+    corners, y = dim + 1, np.linspace(-8, 40, 481)
+    below = np.log([math.erfc(-level / math.sqrt(2 * corners)) / 2 for level in y])
+    subsets = math.lgamma(count + 1) - math.lgamma(corners + 1) - math.lgamma(count - dim)
+    return float(np.trapezoid(np.exp(subsets + (count - corners) * below - y**2 / 2), y)) / math.sqrt(math.tau)
 
 
 def _first_simplex(space: Space) -> tuple[Ints, Ints]:

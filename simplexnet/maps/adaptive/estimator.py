@@ -14,7 +14,7 @@ from simplexnet.maps.adaptive.function import BATCH, Function
 
 
 class Stuck(Exception):
-    """A gauge cannot go on. The loop turns this into a `ToleranceError` that holds the map so far."""
+    """An estimator cannot go on. The loop turns this into a `ToleranceError` that holds the map so far."""
 
 
 class Batch(NamedTuple):
@@ -31,7 +31,7 @@ class Batch(NamedTuple):
         return Batch(*(field[chosen] for field in self))
 
 
-class Gauge:
+class ErrorEstimator:
     """The values of `g` on a growing mesh, and the distance on each cell from `g` to their interpolant.
 
     A cell that misses its goal at the midpoint of an edge needs no more thought. For the others a subclass
@@ -42,7 +42,7 @@ class Gauge:
     kind
         How the errors are known: "sampled", "proven" or "exact".
     notes
-        What a map made with this gauge should say of itself.
+        What a map made with this estimator should say of itself.
     values
         (n, m) `g` at the vertices.
     """
@@ -138,7 +138,7 @@ def on_cores(work: Callable[[slice], None], cells: int) -> None:
 
 
 def missed(guesses: Floats, goals: Floats) -> Floats:
-    """What `Gauge.errors` says of cells that are not known to meet their goals."""
+    """What `ErrorEstimator.errors` says of cells that are not known to meet their goals."""
     return np.maximum(guesses, np.nextafter(goals, np.inf))
 
 

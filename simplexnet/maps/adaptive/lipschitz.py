@@ -15,7 +15,7 @@ from simplexnet._base.checks import Floats, Ints, positive
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import place
 from simplexnet.geometry.subdivision.refine import Bisection
-from simplexnet.maps.adaptive.estimator import Batch, Gauge, Stuck, missed
+from simplexnet.maps.adaptive.estimator import Batch, ErrorEstimator, Stuck, missed
 from simplexnet.maps.adaptive.function import Function
 
 _LATTICE = 1 << 16  # points in one cell, past which the cell is cut
@@ -23,7 +23,7 @@ _EVALUATIONS = 100  # for each cell of the budget
 _HALVED = np.array([[1, 0], [0.5, 0.5], [0, 1]])  # an edge's ends to its start, middle and end
 
 
-class RegularGauge(Gauge):
+class LipschitzEstimator(ErrorEstimator):
     """Errors that are proven if `|g(a) - g(b)| <= lipschitz * |a - b|`, or `|g''(v, v)| <= curvature * |v|^2`."""
 
     kind = "proven"

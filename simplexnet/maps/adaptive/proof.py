@@ -11,7 +11,7 @@ from simplexnet._base.reports import place
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.subdivision.refine import Bisection
 from simplexnet.maps.adaptive import proof_kernels as kernels
-from simplexnet.maps.adaptive.estimator import Batch, Gauge, Stuck, missed
+from simplexnet.maps.adaptive.estimator import Batch, ErrorEstimator, Stuck, missed
 from simplexnet.maps.adaptive.function import Function
 from simplexnet.maps.formula import interval_kernels as op
 from simplexnet.maps.formula.parser import Formula
@@ -22,7 +22,7 @@ _SURVEY = 1 << 16  # pieces spent at the start on the search for undefined place
 _TIGHT = 1.2  # the final bound aims at this multiple of the largest error that was found
 
 
-class FormulaGauge(Gauge):
+class FormulaEstimator(ErrorEstimator):
     """Proven errors of a formula."""
 
     kind = "proven"
@@ -51,10 +51,10 @@ class FormulaGauge(Gauge):
         # The loosest go first, in growing parts. A cell that misses the goal raises it for all the rest.
         for part in np.split(rows[np.argsort(-errors[rows])], 4 ** np.arange(16)):
             while len(part := part[errors[part] > goal]):
-                fates, found = next(self._calls(work, self.mesh.cells[part], np.full(len(part), goal), _BUDGET))
-                done = part[: len(fates)]
+                outcomes, found = next(self._calls(work, self.mesh.cells[part], np.full(len(part), goal), _BUDGET))
+                done = part[: len(outcomes)]
                 errors[done] = np.minimum(errors[done], found[:, 0])
-                if (fates != kernels.MET).any():
+                if (outcomes != kernels.MET).any():
                     goal = max(_TIGHT * max(goal, found[:, 1].max()), errors[done].max() / 1024)
         return super().overall(errors)
 
@@ -62,16 +62,16 @@ class FormulaGauge(Gauge):
         """Raise if a search within a fixed budget finds the formula undefined or unbounded somewhere."""
         cells = self.mesh.cells
         budget = max(_SURVEY // len(cells), 8 * self._deepest)
-        for fates, _ in self._calls(self._work(), cells, np.full(len(cells), np.inf), budget, wary=True):
-            if (fates == kernels.LOOSE).any():  # The rest could cost as much, and the proof meets any pole.
+        for outcomes, _ in self._calls(self._work(), cells, np.full(len(cells), np.inf), budget, survey=True):
+            if (outcomes == kernels.LOOSE).any():  # The rest could cost as much, and the proof meets any pole.
                 return
 
     def _bound_cells(self, cells: Ints, goals: Floats) -> Floats:
         """(c, 2) each cell's bound, infinite if it missed its goal, and an error that it reaches."""
 
         def block(start: int, stop: int) -> Iterator[Floats]:
-            for fates, found in self._calls(self._work(), cells[start:stop], goals[start:stop], _BUDGET):
-                loose = start + np.flatnonzero(fates == kernels.LOOSE)
+            for outcomes, found in self._calls(self._work(), cells[start:stop], goals[start:stop], _BUDGET):
+                loose = start + np.flatnonzero(outcomes == kernels.LOOSE)
                 self._wasted += len(loose)
                 if len(loose) and self._wasted > _WASTE:
                     raise Stuck(
@@ -79,23 +79,23 @@ class FormulaGauge(Gauge):
                         "write it with fewer terms that cancel, raise eps, or settle for a sampled error "
                         "with prove=False"
                     )
-                start += len(fates)
+                start += len(outcomes)
                 yield found
 
         return np.concatenate(run_blocks(lambda *span: np.concatenate([*block(*span)]), len(cells), 2048))
 
     def _calls(
-        self, work: kernels.Work, cells: Ints, goals: Floats, budget: int, wary: bool = False
+        self, work: kernels.Work, cells: Ints, goals: Floats, budget: int, survey: bool = False
     ) -> Iterator[tuple[Ints, Floats]]:
-        """The kernel's fates and findings, one short call after another."""
+        """The kernel's outcomes and findings, one short call after another."""
         while len(cells):
-            fates, found = np.empty(len(cells), np.int64), np.empty((len(cells), 2))
+            outcomes, found = np.empty(len(cells), np.int64), np.empty((len(cells), 2))
             done = kernels.bound_cells(
-                self._program, work, self.mesh.points, self.values, cells, goals, budget, wary, fates, found
+                self._program, work, self.mesh.points, self.values, cells, goals, budget, survey, outcomes, found
             )
-            if fates[done - 1] >= kernels.UNDEFINED:
-                raise self._fault(work, fates[done - 1])
-            yield fates[:done], found[:done]
+            if outcomes[done - 1] >= kernels.UNDEFINED:
+                raise self._fault(work, outcomes[done - 1])
+            yield outcomes[:done], found[:done]
             cells, goals = cells[done:], goals[done:]
 
     def _work(self) -> kernels.Work:
@@ -114,12 +114,12 @@ class FormulaGauge(Gauge):
             net=np.empty((corners, corners, m)),
         )
 
-    def _fault(self, work: kernels.Work, fate: int) -> InputError:
+    def _fault(self, work: kernels.Work, outcome: int) -> InputError:
         """The error for the place that the kernel stopped at."""
         code, numbers, plain = self._program[:3]
         row, centre = op.run(code, numbers, plain, work.box, work.rows), work.box.mean(axis=1)
         where = place(np.where(np.abs(centre) <= 8 * np.ptp(work.box, axis=1), 0.0, centre))
-        if fate == kernels.UNDEFINED:
+        if outcome == kernels.UNDEFINED:
             what = {op.SQRT: "square root", op.LOG: "logarithm"}.get(code[row, 0], "fractional power")
             return self.formula.blame(row, f"the {what} of a negative number is taken at {where}")
         row = int(np.argmin(np.abs(work.rows[:plain]).max(axis=1) < 1e150))

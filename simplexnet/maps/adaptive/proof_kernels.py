@@ -199,7 +199,7 @@ def _load(w: Work, points: Floats, values: Floats, cells: Ints, cell: int) -> No
 
 
 @inline
-def _bound_cell(p: Program, w: Work, goal: float, budget: int, wary: bool) -> tuple[int, float, float, int]:
+def _bound_cell(p: Program, w: Work, goal: float, budget: int, survey: bool) -> tuple[int, float, float, int]:
     """What became of the loaded cell, a bound if it met its goal, an error that it reaches, and the work."""
     n, pieces, bound, reached = len(w.net), 0, 0.0, 0.0
     top = np.int64(0)  # For a literal 0, Numba would compile each callee a second time.
@@ -210,8 +210,8 @@ def _bound_cell(p: Program, w: Work, goal: float, budget: int, wary: bool) -> tu
     while top >= 0:
         pieces += 1
         _surround(w, top, np.int64(0), n)
-        verdict = run(p.code, p.numbers, p.plain if wary else len(p.code), w.box, w.rows)
-        if wary:
+        verdict = run(p.code, p.numbers, p.plain if survey else len(p.code), w.box, w.rows)
+        if survey:
             piece, floor = 0.0, 0.0
             for k in range(len(p.outputs)):
                 piece = piece if w.rows[p.outputs[k], 1] - w.rows[p.outputs[k], 0] < INF else INF
@@ -245,20 +245,20 @@ def bound_cells(
     cells: Ints,
     goals: Floats,
     budget: int,
-    wary: bool,
-    fates: Ints,
+    survey: bool,
+    outcomes: Ints,
     found: Floats,
 ) -> int:
     """Bound cells until the call has done its share or meets a fault, and return how many are done.
 
-    `found`, (c, 2), gets each cell's bound and an error that it reaches. A `wary` call bounds nothing, and
+    `found`, (c, 2), gets each cell's bound and an error that it reaches. A `survey` call bounds nothing, and
     only looks for places where the formula is undefined or unbounded.
     """
     total = 0
     for cell in range(len(cells)):
         _load(w, points, values, cells, cell)
-        fates[cell], found[cell, 0], found[cell, 1], pieces = _bound_cell(p, w, goals[cell], budget, wary)
+        outcomes[cell], found[cell, 0], found[cell, 1], pieces = _bound_cell(p, w, goals[cell], budget, survey)
         total += pieces
-        if fates[cell] >= UNDEFINED or total > _CALL:
+        if outcomes[cell] >= UNDEFINED or total > _CALL:
             return cell + 1
     return len(cells)

@@ -10,7 +10,7 @@ from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import ToleranceError
 from simplexnet._base.reports import Progress, place
 from simplexnet.geometry.subdivision.refine import Cut
-from simplexnet.maps.adaptive.estimator import Gauge, Stuck
+from simplexnet.maps.adaptive.estimator import ErrorEstimator, Stuck
 from simplexnet.maps.adaptive.jumps import find_jump, resolution
 from simplexnet.maps.base import ErrorBound
 from simplexnet.maps.plmap import PLMap
@@ -22,29 +22,29 @@ _SUSPECTS = 16  # cells searched for a jump when the error stalls
 
 
 class Refinement:
-    """A gauge's mesh, with the error of each cell.
+    """An estimator's mesh, with the error of each cell.
 
     Attributes
     ----------
     errors
-        (k,) what the gauge last said of each row of `mesh.cells`; infinite if the cell is newer than that.
+        (k,) what the estimator last said of each row of `mesh.cells`; infinite if the cell is newer than that.
     history
         The number of cells and the largest error after each round of `run`.
     """
 
-    def __init__(self, gauge: Gauge, outside: str = "raise") -> None:
-        self.gauge, self.mesh, self.outside = gauge, gauge.mesh, outside
+    def __init__(self, estimator: ErrorEstimator, outside: str = "raise") -> None:
+        self.estimator, self.mesh, self.outside = estimator, estimator.mesh, outside
         self.errors = self._errors = np.full(len(self.mesh.cells), np.inf)
         self.history: list[list[Any]] = []
         self._low = self.mesh.points.min(axis=0)
         self._extent = float(np.ptp(self.mesh.points, axis=0).max())
-        self._size = float(np.abs(gauge.values).max())
+        self._size = float(np.abs(estimator.values).max())
         self._searched = 0  # the round of the last search for a jump
 
     def bisect(self, marked: Ints) -> Cut:
         """Halve the marked cells, or as many as the budget allows, which then sets `mesh.full`."""
         cut = self.mesh.bisect(marked, partly=True)
-        self.gauge.follow(cut)
+        self.estimator.follow(cut)
         if (count := len(self.mesh.cells)) > len(self._errors):
             self._errors = grown(self.errors, 2 * count)
         self.errors = self._errors[:count]
@@ -57,10 +57,10 @@ class Refinement:
         for start in range(0, len(rows), _BLOCK):
             part = slice(start, start + _BLOCK)
             try:
-                self.errors[rows[part]] = self.gauge.errors(rows[part], goals[part].astype(np.float64))
+                self.errors[rows[part]] = self.estimator.errors(rows[part], goals[part].astype(np.float64))
             except Stuck as reason:
                 for rest in np.array_split(rows[start:], len(rows) // _BLOCK + 1):
-                    self.errors[rest] = self.gauge.batch(rest, np.zeros(len(rest))).seen
+                    self.errors[rest] = self.estimator.batch(rest, np.zeros(len(rest))).seen
                 raise self.failure(str(reason)) from None
         return self.errors[rows]
 
@@ -86,7 +86,7 @@ class Refinement:
     def _check_prospects(self, marked: Ints, eps: float) -> None:
         """Raise if halving the cells that miss `eps` will never do, or not within the budget."""
         dim, limit = self.mesh.original.dim, self.mesh.max_cells
-        rounding = max(_ROUNDING, self.gauge.g.rounding)
+        rounding = max(_ROUNDING, self.estimator.g.rounding)
         if eps < (noise := rounding * self._size):
             raise self.failure(f"eps={eps:g} is below the rounding of the values, about {noise:.1g}")
         window = self.history[self._searched :][-2 * dim - 1 :]
@@ -110,7 +110,7 @@ class Refinement:
         corners = self.mesh.points[self.mesh.cells[np.argpartition(-self.errors, count - 1)[:count]]]
         a, b = np.array(list(itertools.combinations(range(corners.shape[1]), 2))).reshape(-1, 2).T
         ends = (corners[:, side].reshape(-1, corners.shape[2]) for side in (a, b))
-        if jump := find_jump(self.gauge.g, next(ends), next(ends), eps, self._extent):
+        if jump := find_jump(self.estimator.g, next(ends), next(ends), eps, self._extent):
             raise self.failure(
                 f"g jumps by {jump.size:.3g} at {place(jump.point)}, which is more than eps={eps:g}; "
                 "only a continuous map can be approximated"
@@ -131,11 +131,11 @@ class Refinement:
 
     def result(self) -> PLMap:
         """The interpolating map, once every cell meets its goal."""
-        error = self.gauge.overall(self.errors)
+        error = self.estimator.overall(self.errors)
         if self.history:
             self.history[-1][1] = error
-        return self._map(ErrorBound(error, self.gauge.kind))
+        return self._map(ErrorBound(error, self.estimator.kind))
 
     def _map(self, error: ErrorBound) -> PLMap:
-        notes = self.gauge.notes | {"history": [entry for entry in self.history if np.isfinite(entry[1])]}
-        return PLMap(self.mesh.complex(), self.gauge.values, self.outside, error=error, notes=notes)
+        notes = self.estimator.notes | {"history": [entry for entry in self.history if np.isfinite(entry[1])]}
+        return PLMap(self.mesh.complex(), self.estimator.values, self.outside, error=error, notes=notes)

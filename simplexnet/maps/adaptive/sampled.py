@@ -13,7 +13,7 @@ from simplexnet._base.arrays import grown
 from simplexnet._base.checks import Floats, Ints, whole
 from simplexnet.geometry.subdivision.refine import Bisection, Cut
 from simplexnet.maps.adaptive import sample_kernels as kernels
-from simplexnet.maps.adaptive.estimator import Batch, Gauge, missed
+from simplexnet.maps.adaptive.estimator import Batch, ErrorEstimator, missed
 from simplexnet.maps.adaptive.function import BATCH, Function
 from simplexnet.maps.adaptive.witnesses import Witnesses
 
@@ -30,7 +30,7 @@ _SEARCHED_MARGIN = 0.25
 _ZOOMS = 0.25 * 0.4 ** np.arange(16)  # the search's reach at each step, as a share of the cell
 
 
-class SampledGauge(Gauge):
+class SampledEstimator(ErrorEstimator):
     """Errors from samples. Besides each cell's own probes, `samples` are spread evenly over the domain."""
 
     kind = "sampled"

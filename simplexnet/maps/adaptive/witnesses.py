@@ -1,4 +1,7 @@
-"""Samples that surprised. They stay with their cells, or the probes of the halves might miss the place."""
+"""Sample points whose error exceeded their cell's estimate.
+
+They stay with their cells through bisection, since the probes of the halves might miss the place.
+"""
 
 import numpy as np
 

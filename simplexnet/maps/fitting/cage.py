@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from simplexnet._base.checks import Floats, Ints, positive, whole, within_limit
 from simplexnet._base.errors import LimitError
+from simplexnet._base.reports import Progress
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import build_charts
-from simplexnet.geometry.locate.locator import Locator, interpolation_matrix
+from simplexnet.geometry.locate.index import interpolation_matrix
+from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.meshing.shapes import box
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.geometry.subdivision.refine import Bisection, Cut
 from simplexnet.maps.fitting.cage_kernels import follow
 from simplexnet.maps.fitting.multigrid import DIRECT
-from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
 
 MARGIN = 0.25
@@ -28,7 +30,7 @@ FINEST = 1e3  # times the rounding of the coordinates: smaller cells are left wh
 LEVEL_GROWTH = 1.7  # A mesh is a level of the solver only if the next has this many times its vertices.
 
 
-class Pins:
+class Constraints:
     """Points, and where they are in a cage. `Cage.refine_near` keeps that true.
 
     Attributes
@@ -41,11 +43,11 @@ class Pins:
 
     def __init__(self, K: Complex, x: Floats) -> None:
         self.x = x
-        self.cell, self.weights, _ = PLMap(K, np.zeros(K.n_vertices)).locate(x)
+        self.cell, self.weights, _ = Locator.of(K)(x)
 
     def matrix(self, K: Complex) -> sparse.csr_array:
         """The sparse (N, n) matrix that takes values at the vertices of `K` to values at the points."""
-        return interpolation_matrix(K, self.cell, self.weights)
+        return interpolation_matrix(K.cells, K.n_vertices, self.cell, self.weights)
 
     def follow(self, bisection: Bisection, cut: Cut) -> None:
         """Go from the cells that were cut into their parts."""
@@ -60,8 +62,16 @@ class Pins:
 
 
 # choose(halvings, cells) -> the cells to halve next, or none to end the round. It is told how often each
-# pin's cell has been cut in this round, (N,), and how many cells there are now.
+# constraint's cell has been cut in this round, (N,), and how many cells there are now.
 Choice = Callable[[Ints, int], Ints]
+
+
+class Round(NamedTuple):
+    """How a fit did on one cage."""
+
+    error: float
+    remark: str  # for the line of progress
+    refine: Callable[[], bool] | None  # makes the next cage and says whether it could; None if this one will do
 
 
 class Cage:
@@ -101,16 +111,26 @@ class Cage:
             self.complex = _box_around(points, positive(margin, "margin"), self.max_cells)
         self.values = np.zeros((self.complex.n_vertices, outputs))
 
-    def refine_near(self, pins: Pins, choose: Choice) -> bool:
+    def grow(self, fit: Callable[[], Round], progress: Progress) -> list[list[float]]:
+        """Call `fit` on ever finer cages, until one will do or none is left. Returns each round's cells and error."""
+        history: list[list[float]] = []
+        while True:
+            error, remark, refine = fit()
+            history.append([len(self.complex.cells), error])
+            progress(f"{len(self.complex.cells):,} cells: {remark}")
+            if refine is None or not refine():
+                return history
+
+    def refine_near(self, constraints: Constraints, choose: Choice) -> bool:
         """Halve the cells that `choose` names until it names none, and say whether any could be halved.
 
-        The pins follow, and `values` go on standing for the same function.
+        The constraints follow, and `values` go on standing for the same function.
         """
         K = self.complex
-        # Loose lower simplices carry no values, and would get among the rows that the pins count.
+        # Loose lower simplices carry no values, and would get among the rows that the constraints count.
         bisection = Bisection(Complex.trusted(K.cells, K.points) if K.lower else K, self.max_cells)
         finest = FINEST * float_rounding(Locator(K).bounds)
-        halvings = np.zeros(len(pins.x), np.int64)
+        halvings = np.zeros(len(constraints.x), np.int64)
         while not bisection.full:
             marked = choose(halvings, len(bisection.cells))
             corners = bisection.points[bisection.cells[marked]]
@@ -118,24 +138,24 @@ class Cage:
             if not len(marked):
                 break
             cut = bisection.bisect(marked, partly=True)
-            halvings += np.isin(pins.cell, cut.parents, kind="table")
-            pins.follow(bisection, cut)
+            halvings += np.isin(constraints.cell, cut.parents, kind="table")
+            constraints.follow(bisection, cut)
         return self._adopt(bisection)
 
-    def refine_worst(self, pins: Pins, scores: Floats, cells: int) -> bool:
-        """Grow to about `cells` cells, by halving those whose pins have the greatest sum of `scores`."""
+    def refine_worst(self, constraints: Constraints, scores: Floats, cells: int) -> bool:
+        """Grow to about `cells` cells, by halving those whose constraints have the greatest sum of `scores`."""
         per_vertex = math.factorial(self.complex.dim)
         stride = len(self.complex.cells) // (4 * per_vertex)
 
         def choose(halvings: Ints, count: int) -> Ints:
             if count >= 0.95 * cells:
                 return np.empty(0, np.int64)
-            sums = np.bincount(pins.cell, np.ldexp(scores, -halvings))
+            sums = np.bincount(constraints.cell, np.ldexp(scores, -halvings))
             held = np.flatnonzero(sums)
             wanted = 1 + min(stride, (cells - count) // per_vertex)
             return held if len(held) <= wanted else held[np.argpartition(-sums[held], wanted)[:wanted]]
 
-        return self.refine_near(pins, choose)
+        return self.refine_near(constraints, choose)
 
     def _adopt(self, bisection: Bisection) -> bool:
         if len(bisection.points) == self.complex.n_vertices:
@@ -166,8 +186,8 @@ def _box_around(points: Floats, margin: float, max_cells: int) -> Complex:
 def _coarse_spaces(vertices: Floats) -> list[sparse.csr_array]:
     """Transfers for a mesh that has no coarser selves: those of a cage round its vertices."""
     cage = Cage(vertices, 0, margin=1e-3)
-    pins = Pins(cage.complex, vertices)
+    constraints = Constraints(cage.complex, vertices)
     while 4 * cage.complex.n_vertices < len(vertices):
-        if not cage.refine_worst(pins, np.ones(len(vertices)), 2 * len(cage.complex.cells)):
+        if not cage.refine_worst(constraints, np.ones(len(vertices)), 2 * len(cage.complex.cells)):
             break
-    return [*cage.transfers, pins.matrix(cage.complex)]
+    return [*cage.transfers, constraints.matrix(cage.complex)]

@@ -11,12 +11,12 @@ from simplexnet._base.checks import Floats, Ints, finite_rows, one_of, positive,
 from simplexnet._base.errors import InputError, OutsideError, ToleranceError
 from simplexnet._base.reports import Progress, silent
 from simplexnet.geometry.locate.locator import Locator
-from simplexnet.maps.base import ErrorBound
+from simplexnet.maps.base import OUTSIDE, ErrorBound
 from simplexnet.maps.deformation import deformation
-from simplexnet.maps.fitting.cage import MARGIN, MAX_CELLS, Cage, Choice, Pins
-from simplexnet.maps.fitting.least_squares import Problem, affine_trend, bending
+from simplexnet.maps.fitting.cage import MARGIN, MAX_CELLS, Cage, Choice, Constraints, Round
+from simplexnet.maps.fitting.least_squares import affine_trend, cage_solver
 from simplexnet.maps.fitting.validation import validate
-from simplexnet.maps.plmap import OUTSIDE, PLMap
+from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.quality import point_numbers
 
@@ -121,33 +121,35 @@ def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> P
 
 def _refine_until(cage: Cage, x: Floats, y: Floats, allowed: Floats, progress: Progress) -> list[list[float]]:
     """Bring each pair within its `allowed` distance if the cage can. Returns each round's cells and error."""
-    trend, pins, history = affine_trend(x, y), Pins(cage.complex, x), []
+    trend, constraints = affine_trend(x, y), Constraints(cage.complex, x)
     targets = y - trend(x)
-    start = cage.values - trend(cage.complex.points) if cage.values.any() else None
-    while True:
-        design = pins.matrix(cage.complex)
-        solver = Problem(design, bending(cage, pins, design)).solver(SMOOTHING)
-        departure = solver(targets, start)
-        misses = targets - design @ departure
+
+    def fit_round() -> Round:
+        solver = cage_solver(cage, constraints, SMOOTHING)
+        departure = solver(targets, cage.values if cage.values.any() else None)
+        misses = targets - solver.design @ departure
         excess = lengths(misses) / allowed
         # Fitting the misses again takes back what the penalty cost, until only the cage's coarseness is left.
         while excess.max() > 1:
             closer = departure + solver(misses)
-            closer_misses = targets - design @ closer
+            closer_misses = targets - solver.design @ closer
             closer_excess = lengths(closer_misses) / allowed
             if not closer_excess.max() < 0.7 * excess.max():
                 break
             departure, misses, excess = closer, closer_misses, closer_excess
-        history.append([len(cage.complex.cells), float(lengths(misses).max())])
-        progress(f"{history[-1][0]:,} cells: error {history[-1][1]:.3g}, {(excess > 1).sum():,} pairs to meet")
-        cage.values = departure
-        if excess.max() <= 1 or not cage.refine_near(pins, _failing(cage.complex, pins, excess)):
-            cage.values = departure + trend(cage.complex.points)
-            return history
-        start = cage.values
+        cage.values, error, failing = departure, float(lengths(misses).max()), int((excess > 1).sum())
+
+        def refine() -> bool:
+            return cage.refine_near(constraints, _failing(cage.complex, constraints, excess))
+
+        return Round(error, f"error {error:.3g}, {failing:,} pairs to meet", refine if failing else None)
+
+    history = cage.grow(fit_round, progress)
+    cage.values = cage.values + trend(cage.complex.points)
+    return history
 
 
-def _failing(K: Complex, pins: Pins, excess: Floats) -> Choice:
+def _failing(K: Complex, constraints: Constraints, excess: Floats) -> Choice:
     """Cut the cells of the pairs that fail, each as often as a smooth map would need, within a doubling.
 
     Pairs far better than the worst wait, since they may fail only because it pulls at them.
@@ -158,7 +160,7 @@ def _failing(K: Complex, pins: Pins, excess: Floats) -> Choice:
     cuts = np.minimum(cuts, 2 * K.dim)
 
     def choose(halvings: Ints, count: int) -> Ints:
-        return np.flatnonzero(np.bincount(pins.cell[(halvings < cuts) & (count < 1.7 * len(K.cells))]))
+        return np.flatnonzero(np.bincount(constraints.cell[(halvings < cuts) & (count < 1.7 * len(K.cells))]))
 
     return choose
 

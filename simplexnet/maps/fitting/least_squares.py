@@ -8,7 +8,7 @@ from scipy import sparse
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet.geometry.charts import build_charts
-from simplexnet.maps.fitting.cage import Cage, Pins
+from simplexnet.maps.fitting.cage import Cage, Constraints
 from simplexnet.maps.fitting.cage_kernels import fill_kinks
 from simplexnet.maps.fitting.multigrid import Hierarchy, Multigrid, Symmetric, product
 from simplexnet.topology.faces import enumerate_faces
@@ -69,7 +69,7 @@ class Bending(NamedTuple):
     hierarchy: Hierarchy
 
 
-def bending(cage: Cage, pins: Pins, design: sparse.csr_array) -> Bending:
+def bending(cage: Cage, constraints: Constraints, design: sparse.csr_array) -> Bending:
     """The energy of a thin plate on the cage, in units that make a kink in a typical cell cost about one miss.
 
     From 3D on, a plate of even stiffness comes to a point at each pair, like a tent. This one is stiffer at the
@@ -78,7 +78,7 @@ def bending(cage: Cage, pins: Pins, design: sparse.csr_array) -> Bending:
     K = cage.complex
     charts, dim = build_charts(K), K.dim
     sizes = (math.factorial(dim) * np.where(charts.usable, K.measures, np.nan)) ** (1 / dim)
-    typical = np.nanmedian(sizes[pins.cell])
+    typical = np.nanmedian(sizes[constraints.cell])
     stiffness = sizes ** (4 - dim) * np.minimum((typical / sizes) ** max(4.5 - dim, 0.5), STIFFEST)
     stiffness[~charts.usable] = 0
     if dim >= 3:
@@ -112,6 +112,12 @@ class Problem:
         pull = min(smoothing, 1e-3) * tether
         matrix = Symmetric(gram.diagonal + smoothing * energy.diagonal + pull, gram.lower + smoothing * energy.lower)
         return Solver(self.design, smoothing, kinks, pull[: kinks.shape[1], None], Multigrid(hierarchy, matrix))
+
+
+def cage_solver(cage: Cage, constraints: Constraints, smoothing: float) -> "Solver":
+    """The solver for all the pairs, on the cage as it is now."""
+    design = constraints.matrix(cage.complex)
+    return Problem(design, bending(cage, constraints, design)).solver(smoothing)
 
 
 class Solver(NamedTuple):

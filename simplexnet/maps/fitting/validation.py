@@ -12,7 +12,7 @@ from simplexnet._base.arrays import lengths
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.reports import Progress
 from simplexnet._base.threads import run_blocks
-from simplexnet.maps.fitting.cage import Cage, Pins
+from simplexnet.maps.fitting.cage import Cage, Constraints, Round
 from simplexnet.maps.fitting.least_squares import Problem, affine_trend, bending
 
 PARTS = 8  # A fold holds out one part of the points.
@@ -47,13 +47,13 @@ class _Trial(NamedTuple):
         return self.error < WORTHWHILE * other.error or gains.mean() > 2 * gains.std() / math.sqrt(len(gains))
 
 
-class _Round:
+class _Folds:
     """The folds' problems on one cage."""
 
-    def __init__(self, cage: Cage, pins: Pins, targets: Floats, folds: list[Array]) -> None:
+    def __init__(self, cage: Cage, constraints: Constraints, targets: Floats, folds: list[Array]) -> None:
         self.cage, self.targets, self.folds = copy.copy(cage), targets, folds
-        self.design = pins.matrix(cage.complex)
-        self.bending = bending(cage, pins, self.design)
+        self.design = constraints.matrix(cage.complex)
+        self.bending = bending(cage, constraints, self.design)
         self.problems = [Problem(self.design[~held], self.bending) for held in folds]
         self.tests = [(self.design[held], targets[held]) for held in folds]
 
@@ -103,32 +103,38 @@ def validate(cage: Cage, x: Floats, y: Floats, sites: Ints, refine: bool, seed: 
     `sites` numbers the distinct points. The repeats of a point are held out together, or they would vouch
     for each other.
     """
-    trend, pins, n_sites = affine_trend(x, y), Pins(cage.complex, x), int(sites.max()) + 1
+    trend, constraints, n_sites = affine_trend(x, y), Constraints(cage.complex, x), int(sites.max()) + 1
     targets = y - trend(x)
     parts = np.random.default_rng(seed).permutation(n_sites)[sites] % PARTS
     folds = [parts == part for part in range(min(PARTS, n_sites, math.ceil(WITNESSES * PARTS / n_sites)))]
     most_cells = min(math.factorial(x.shape[1]) * (VERTICES_A_POINT * n_sites + 200), cage.max_cells // 2)
     rounding = 64 * np.finfo(float).eps * np.abs(y).max()
 
-    current = _Round(cage, pins, targets, folds)
-    trial = current.climb(current.scan([cage.values] * len(folds)))
-    best, history, idle = (current, trial), [], 0
-    while True:
-        cells = len(cage.complex.cells)
-        history.append([cells, trial.error])
-        progress(f"{cells:,} cells: held-out error {trial.error:.3g}")
-        settled = idle >= PATIENCE and cage.complex.n_vertices >= min(EXPLORED, n_sites)
-        if not refine or settled or trial.error <= rounding or 1.2 * cells > most_cells:
-            break
-        # Equal steps, of about a doubling, that end at the most cells.
-        steps = max(1, round(math.log2(most_cells / cells)))
-        cage.values = np.hstack(trial.values)  # So the cage carries every fold's solution over.
-        if not cage.refine_worst(pins, current.scores(trial), round(cells * (most_cells / cells) ** (1 / steps))):
-            break
-        current = _Round(cage, pins, targets, folds)
-        trial = current.climb(*current.attempts([trial.rung], np.hsplit(cage.values, len(folds))))
-        best, idle = ((current, trial), 0) if trial.clearly_beats(best[1]) else (best, idle + 1)
+    best: tuple[_Folds, _Trial]
+    rung: int | None = None
+    idle = 0
 
+    def fit_round() -> Round:
+        nonlocal best, rung, idle
+        current = _Folds(cage, constraints, targets, folds)
+        if rung is None:
+            trial = current.climb(current.scan([cage.values] * len(folds)))
+        else:
+            trial = current.climb(*current.attempts([rung], np.hsplit(cage.values, len(folds))))
+        best, idle = ((current, trial), 0) if rung is None or trial.clearly_beats(best[1]) else (best, idle + 1)
+        rung, cells = trial.rung, len(cage.complex.cells)
+
+        def double() -> bool:
+            steps = max(1, round(math.log2(most_cells / cells)))  # equal ones, that end at the most cells
+            cage.values = np.hstack(trial.values)  # So the cage carries every fold's solution over.
+            wanted = round(cells * (most_cells / cells) ** (1 / steps))
+            return cage.refine_worst(constraints, current.scores(trial), wanted)
+
+        settled = idle >= PATIENCE and cage.complex.n_vertices >= min(EXPLORED, n_sites)
+        done = not refine or settled or trial.error <= rounding or 1.2 * cells > most_cells
+        return Round(trial.error, f"held-out error {trial.error:.3g}", None if done else double)
+
+    history = cage.grow(fit_round, progress)
     current, trial = best
     cage, smoothing = current.cage, SMOOTHINGS[trial.rung]
     departure = Problem(current.design, current.bending).solver(smoothing)(targets, np.mean(trial.values, axis=0))

@@ -14,10 +14,10 @@ from simplexnet._base.checks import Ints, one_of, positive
 from simplexnet._base.errors import InputError, LimitError, ToleranceError
 from simplexnet._base.reports import Progress, place, silent
 from simplexnet.geometry.subdivision.subdivide import subdivide
+from simplexnet.maps.adaptive.choose import MAX_CELLS, choose_estimator
 from simplexnet.maps.adaptive.function import Function
 from simplexnet.maps.adaptive.jumps import find_jump, resolution
 from simplexnet.maps.adaptive.refinement import Refinement
-from simplexnet.maps.approximate import MAX_CELLS, gauge_for
 from simplexnet.maps.base import ErrorBound
 from simplexnet.maps.formula.parser import Formula
 from simplexnet.maps.simplicial import SimplicialMap
@@ -92,23 +92,23 @@ def simplicial_approximation(
         g = _composite(g, domain_homeomorphism, K)
 
     def start(K: Complex) -> Refinement:
-        return Refinement(gauge_for(g, K, max_cells=max_cells, **options), outside)
+        return Refinement(choose_estimator(g, K, max_cells=max_cells, **options), outside)
 
     def aim(L: Complex) -> Target:
         return Target(L, target_homeomorphism, eps, max_cells)
 
     condition, notes = procedure(start, aim, K, L, eps, progress or silent)
     source, curved = condition.source, condition.target.curved
-    sampled = source.gauge.kind == "sampled"
+    sampled = source.estimator.kind == "sampled"
     notes |= {"method": method, "star_condition": condition.verdict or ("sampled" if sampled else "proven")}
-    kind = "sampled" if sampled or (curved and curved.gauge.kind == "sampled") else "proven"
+    kind = "sampled" if sampled or (curved and curved.estimator.kind == "sampled") else "proven"
     return SimplicialMap(
         source.mesh.complex(),
         condition.target.codomain(),
         condition.vertex_map,
         outside,
         error=ErrorBound(condition.error, kind),
-        notes=source.gauge.notes | notes,
+        notes=source.estimator.notes | notes,
     )
 
 
@@ -174,7 +174,7 @@ def _check_budget(condition: StarCondition, marked: Ints) -> None:
     source, eps, limit = condition.source, condition.eps, condition.source.mesh.max_cells
     needed = 0.0
     if len(marked) >= _FORECAST_FROM:  # In the end a cell's image is well under eps across.
-        images = diameters(source.gauge.values, source.mesh.cells[marked[:: len(marked) // 1000]])
+        images = diameters(source.estimator.values, source.mesh.cells[marked[:: len(marked) // 1000]])
         needed = len(marked) * (np.median(images) / eps) ** source.mesh.original.dim
     if needed > limit or source.mesh.full or condition.target.mesh.full:
         _check_continuity(condition, marked)
@@ -187,22 +187,22 @@ def _check_budget(condition: StarCondition, marked: Ints) -> None:
 
 def _check_continuity(condition: StarCondition, marked: Ints) -> None:
     """Raise if a marked cell holds a jump of g or of its projection, which no subdivision mends."""
-    gauge, mesh = condition.source.gauge, condition.source.mesh
+    estimator, mesh = condition.source.estimator, condition.source.mesh
     if (torn := condition.torn(marked)) is not None:
         vertex = mesh.cells[torn, 0]
         raise ToleranceError(
             f"no star condition can hold at {place(mesh.points[vertex])}: the closest point of the target to g "
-            f"jumps there, near {place(gauge.values[vertex])}. The image of g crosses a gap, a crack, a flat cell "
+            f"jumps there, near {place(estimator.values[vertex])}. The image of g crosses a gap, a crack, a flat cell "
             "or an overlap in the target, or passes too far inside a corner"
         )
     marked = marked[mesh.cells[marked, 0] != mesh.cells[marked, -1]]  # A lone vertex has no edge to search.
-    images, extent = diameters(gauge.values, mesh.cells[marked]), float(np.ptp(mesh.points, axis=0).max())
+    images, extent = diameters(estimator.values, mesh.cells[marked]), float(np.ptp(mesh.points, axis=0).max())
     steepest = np.argsort(-images / diameters(mesh.points, mesh.cells[marked]))[:_SUSPECTS]
     for cell, image in zip(mesh.cells[marked[steepest]], images[steepest], strict=True):
         corners = mesh.points[cell]
         first, others = corners[0], corners[1:]
         noticed = max(image / 4, condition.eps / 256)
-        if jump := find_jump(gauge.g, np.tile(first, (len(others), 1)), others, noticed, extent):
+        if jump := find_jump(estimator.g, np.tile(first, (len(others), 1)), others, noticed, extent):
             raise ToleranceError(
                 f"g jumps by {jump.size:.3g} at {place(jump.point)}; only a continuous map has a simplicial "
                 "approximation"

@@ -50,12 +50,12 @@ class StarCondition:
     vertex_map
         (n,) after a `review` that marks nothing, a simplicial map within `error` of g.
     verdict
-        How the star condition is known, if that is not as the gauge knows its errors.
+        How the star condition is known, if that is not as the estimator knows its errors.
     """
 
     def __init__(self, source: Refinement, target: Target, eps: float) -> None:
         self.source, self.target, self.eps = source, target, eps
-        if (width := source.gauge.values.shape[1]) != target.complex.ambient_dim:
+        if (width := source.estimator.values.shape[1]) != target.complex.ambient_dim:
             raise InputError(f"g gives {width} coordinates, but the target has {target.complex.ambient_dim}")
         self.vertex_map, self.error = np.empty(0, np.int64), np.inf
         self.verdict: str | None = None
@@ -80,7 +80,7 @@ class StarCondition:
             return False
         with contextlib.suppress(ToleranceError):  # A Lipschitz constant cannot show that a map is linear.
             if (self.source.measure(np.arange(len(cells)), rounding) <= rounding).all():
-                self.error = snap + self.source.gauge.overall(self.source.errors)
+                self.error = snap + self.source.estimator.overall(self.source.errors)
         self.source.errors[:] = np.inf
         self.verdict = "up to rounding" if self.error <= self.eps else None
         return self.error <= self.eps
@@ -117,7 +117,7 @@ class StarCondition:
         tiny = thinnest[self.vertex_map[cells]].min(axis=1)
         tiny *= np.where(self._shared(cells).any(axis=1), _TORN, _TORN_APART)
         fitting = (found.homes[cells[:, :1]] == self.vertex_map[cells, None]) & (self._rooms[rows, None] > 0)
-        suspect = (diameters(self.source.gauge.values, cells) < tiny) & ~fitting.any(axis=2).all(axis=1)
+        suspect = (diameters(self.source.estimator.values, cells) < tiny) & ~fitting.any(axis=2).all(axis=1)
         rows, tiny = rows[suspect], tiny[suspect]
         return next(iter(rows[self.source.measure(rows, tiny) <= tiny]), None)
 
@@ -144,7 +144,7 @@ class StarCondition:
         self._stale |= moved[self.source.mesh.cells[:, 0]]  # A cell's candidates are its first corner's home.
 
     def _land(self, vertices: Ints) -> _Landings:
-        L, y = self.target.complex, self.source.gauge.values[vertices]
+        L, y = self.target.complex, self.source.estimator.values[vertices]
         cells, weights, distances = self.target.locator.closest(y)
         if distances.max(initial=0) >= self._budget - 64 * self._rounding:
             worst = distances.argmax()
@@ -166,7 +166,7 @@ class StarCondition:
         return shared
 
     def _find_rooms(self, rows: Ints) -> None:
-        cells, found, values = self.source.mesh.cells[rows], self._landings, self.source.gauge.values
+        cells, found, values = self.source.mesh.cells[rows], self._landings, self.source.estimator.values
         self._rooms[rows] = 0
         hopeful = (shared := self._shared(cells)).any(axis=1)
         rows, cells, shared = rows[hopeful], cells[hopeful], shared[hopeful]
@@ -191,5 +191,5 @@ class StarCondition:
 
     def _snapped(self) -> Floats:
         """(k,) the furthest that the vertex map moves a corner of each cell from its value."""
-        moves = lengths(self.target.complex.points[self.vertex_map] - self.source.gauge.values)
+        moves = lengths(self.target.complex.points[self.vertex_map] - self.source.estimator.values)
         return moves[self.source.mesh.cells].max(axis=1)

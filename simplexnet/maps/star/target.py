@@ -9,9 +9,9 @@ from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import size
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.subdivision.refine import Bisection
+from simplexnet.maps.adaptive.choose import choose_estimator
 from simplexnet.maps.adaptive.function import Function
 from simplexnet.maps.adaptive.refinement import Refinement
-from simplexnet.maps.approximate import gauge_for
 from simplexnet.maps.star import star_kernels as kernels
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.subcomplexes import boundary_facets
@@ -41,7 +41,7 @@ class Target:
             self.mesh = Bisection(L, max_cells)
         else:
             named = homeomorphism if isinstance(homeomorphism, str) else Function(homeomorphism, "target_homeomorphism")
-            self.curved = Refinement(gauge_for(named, L, max_cells=max_cells))
+            self.curved = Refinement(choose_estimator(named, L, max_cells=max_cells))
             self.mesh, self.allowance = self.curved.mesh, SAG * eps
         self._place()
         self._on_rim = np.ones(len(L.cells), bool)
@@ -49,7 +49,7 @@ class Target:
             self._on_rim = np.bincount(boundary_facets(L)[1], minlength=len(L.cells)) > 0
 
     def _place(self) -> None:
-        points = self.curved.gauge.values if self.curved else self.mesh.points
+        points = self.curved.estimator.values if self.curved else self.mesh.points
         self.complex = Complex.trusted(self.mesh.cells.copy(), points.copy())
         self.locator = Locator(self.complex)
         # A flat cell of the start is a larger convex piece of L than any of its parts.

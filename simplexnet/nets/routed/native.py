@@ -9,10 +9,9 @@ from torch import Tensor
 from simplexnet._base.arrays import read_only
 from simplexnet._base.checks import Floats
 from simplexnet._base.threads import THREADS, run_blocks
-from simplexnet.geometry.locate.locator import Location
-from simplexnet.maps.jacobian import weight_slopes
+from simplexnet.geometry.locate.index import Location
+from simplexnet.maps.nodal_kernels import spread
 from simplexnet.maps.plmap import PLMap
-from simplexnet.maps.plmap_kernels import spread
 
 
 def as_float64(tensor: Tensor) -> Floats:
@@ -25,9 +24,9 @@ class Locate(torch.autograd.Function):
 
     @staticmethod
     def forward(x: Tensor, f: PLMap, reach: float) -> tuple[Tensor, Tensor, Tensor]:
-        found = f.locator.closest(x.detach().numpy(), reach)
+        found, gradients = f.locator._differentiate(as_float64(x), reach)
         found.weights[found.cell < 0] = 0
-        weights, slopes = torch.from_numpy(found.weights), torch.from_numpy(weight_slopes(f.locator, found))
+        weights, slopes = torch.from_numpy(found.weights), torch.from_numpy(gradients)
         return torch.from_numpy(found.cell), weights.to(x.dtype), slopes.to(x.dtype)
 
     @staticmethod

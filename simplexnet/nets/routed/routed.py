@@ -10,9 +10,8 @@ from torch.autograd import forward_ad
 
 from simplexnet._base.checks import positive
 from simplexnet._base.errors import InputError
-from simplexnet.geometry.locate.grid_plan import LARGE
-from simplexnet.geometry.locate.locator import Locator
 from simplexnet.maps.frames import FrameRule
+from simplexnet.maps.nodal import evaluate
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets.graph.columns import total
 from simplexnet.nets.graph.ragged import pick
@@ -55,12 +54,8 @@ class RoutedNetwork(MapNetwork):
             default = DEFAULT_REACH * float(np.linalg.norm(np.ptp(f.locator.bounds, axis=0)))
             self.reach = max(default if reach is None else positive(reach, "reach"), f.tolerance)
         # Long lists cost a graph far more than a kernel. Both read one index, and so agree where cells overlap.
-        self.indexed = f
-        if len(f.domain.cells) > LARGE:
-            self.indexed = f.replace()
-            self.indexed.locator = Locator(f.domain, f.locator.given_tolerance, thorough=True)
-            self.indexed.locator.charts = f.locator.charts
-        self.router = Router(self.indexed.locator, self.reach, dtype)
+        self.index = f.locator
+        self.router = Router(self.index, self.reach, dtype)
         values = torch.tensor(f.values, dtype=dtype)
         if trainable:
             self.values = nn.Parameter(values)
@@ -84,7 +79,7 @@ class RoutedNetwork(MapNetwork):
             (cell, *weights), lost = self.router(columns)
             y = self._mix(_filled(columns, lost, 0) if self.extends else columns, values, cell, weights)
             return _filled(y, lost, torch.nan).T.contiguous()
-        f, reach = self.indexed, max(self.reach, self.tolerance)
+        f, reach = self.map, max(self.reach, self.tolerance)
         transformed = torch._C._are_functorch_transforms_active() or _has_tangent(x) or _has_tangent(values)
         learns = torch.is_grad_enabled() and values.requires_grad
         if transformed or self.moving_frames is not None or (torch.is_grad_enabled() and x.requires_grad):
@@ -95,8 +90,7 @@ class RoutedNetwork(MapNetwork):
             return torch.where(found, self._mix(x.T, values, cell.clamp(min=0), weights.unbind(1)[1:]).T, torch.nan)
         if learns:
             return Interpolate.apply(values, f, f.locator.closest(x.detach().numpy(), reach))
-        out = np.empty((len(x), values.shape[1]))
-        f.fill(x.detach().numpy(), out, reach, as_float64(values))
+        out, _ = evaluate(f, f.index, x.detach().numpy(), reach, as_float64(values))
         return torch.from_numpy(out).to(x.dtype)
 
     def _mix(self, x: Tensor, values: Tensor, cell: Tensor, weights: Sequence[Tensor]) -> Tensor:
@@ -151,7 +145,7 @@ class _MovingFrames(nn.Module):
 
     def __init__(self, f: PLMap, dtype: torch.dtype) -> None:
         super().__init__()
-        for name, array in FrameRule.of(f)._asdict().items():
+        for name, array in FrameRule.of(f.locator, f.values)._asdict().items():
             if array is not None:
                 add_constant(self, name, array, dtype)
 

@@ -4,7 +4,7 @@ from scipy.sparse import diags_array, random_array
 from scipy.sparse.linalg import spsolve
 
 import simplexnet as sn
-from simplexnet.maps.fitting.cage import Cage, Pins
+from simplexnet.maps.fitting.cage import Cage, Constraints
 from simplexnet.maps.fitting.least_squares import Problem, bending
 from simplexnet.maps.fitting.multigrid import product
 
@@ -14,42 +14,42 @@ def refined(request):
     """A cage of some 1,500 vertices round points that crowd into a corner, and those points."""
     x = np.random.default_rng(0).random((3000, request.param)) ** 2
     cage = Cage(x, 1)
-    pins = Pins(cage.complex, x)
+    constraints = Constraints(cage.complex, x)
     while cage.complex.n_vertices < 1000:
-        assert cage.refine_worst(pins, np.ones(len(x)), 2 * len(cage.complex.cells))
-    return cage, pins
+        assert cage.refine_worst(constraints, np.ones(len(x)), 2 * len(cage.complex.cells))
+    return cage, constraints
 
 
 def test_pins_follow_their_points_through_refinement(refined):
-    cage, pins = refined
-    assert pins.weights.min() > -1e-12
-    np.testing.assert_allclose(pins.matrix(cage.complex) @ cage.complex.points, pins.x, atol=1e-13)
+    cage, constraints = refined
+    assert constraints.weights.min() > -1e-12
+    np.testing.assert_allclose(constraints.matrix(cage.complex) @ cage.complex.points, constraints.x, atol=1e-13)
 
 
 def test_refining_keeps_the_function(refined):
-    cage, pins = refined
+    cage, constraints = refined
     cage.values = np.sin(9 * cage.complex.points[:, :1])
-    before = sn.PLMap(cage.complex, cage.values)(pins.x)
-    assert cage.refine_worst(pins, pins.x[:, 0], 2 * len(cage.complex.cells))
-    np.testing.assert_allclose(sn.PLMap(cage.complex, cage.values)(pins.x), before, atol=1e-12)
+    before = sn.PLMap(cage.complex, cage.values)(constraints.x)
+    assert cage.refine_worst(constraints, constraints.x[:, 0], 2 * len(cage.complex.cells))
+    np.testing.assert_allclose(sn.PLMap(cage.complex, cage.values)(constraints.x), before, atol=1e-12)
 
 
 def test_exactly_the_affine_functions_do_not_bend(refined):
-    _, pins = refined
-    cage = Cage(pins.x, 1)
-    pins = Pins(cage.complex, pins.x)
-    cage.refine_worst(pins, pins.x[:, 0], 2 * len(cage.complex.cells))
+    _, constraints = refined
+    cage = Cage(constraints.x, 1)
+    constraints = Constraints(cage.complex, constraints.x)
+    cage.refine_worst(constraints, constraints.x[:, 0], 2 * len(cage.complex.cells))
     K = cage.complex
-    kinks = bending(cage, pins, pins.matrix(K)).kinks.toarray()
+    kinks = bending(cage, constraints, constraints.matrix(K)).kinks.toarray()
     np.testing.assert_allclose(kinks @ np.c_[K.points, np.ones(K.n_vertices)], 0, atol=1e-12)
     assert np.linalg.matrix_rank(kinks) == K.n_vertices - K.dim - 1
 
 
 @pytest.mark.parametrize("smoothing", [1e-4, 1.0])
 def test_multigrid_reaches_the_objective_of_a_direct_solver(refined, smoothing):
-    cage, pins = refined
-    design, y = pins.matrix(cage.complex), np.sin(9 * pins.x.sum(axis=1, keepdims=True))
-    solver = Problem(design, bending(cage, pins, design)).solver(smoothing)
+    cage, constraints = refined
+    design, y = constraints.matrix(cage.complex), np.sin(9 * constraints.x.sum(axis=1, keepdims=True))
+    solver = Problem(design, bending(cage, constraints, design)).solver(smoothing)
     penalty = smoothing * solver.kinks + diags_array(solver.pull[:, 0])
     ours, direct = solver(y)[:, 0], spsolve((design.T @ design + penalty).tocsc(), design.T @ y)
     reached, least = (np.sum((design @ u - y[:, 0]) ** 2) + u @ penalty @ u for u in (ours, direct))
