@@ -50,7 +50,7 @@ def compile(
     """
     if not isinstance(f, PLMap | Chain):
         raise InputError(f"compile takes a map, not {type(f).__name__}")
-    links = list(f.maps) if isinstance(f, Chain) else [f]
+    links: list[Any] = list(f.maps) if isinstance(f, Chain) else [f]
     if one_of(form, FORMS, "form") == "routed":
         if limits:
             raise InputError(f"the routed form has no option {', '.join(limits)}")

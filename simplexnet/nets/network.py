@@ -43,7 +43,7 @@ class MapNetwork(nn.Module):
     def __init__(self, f: PLMap | Chain, dtype: torch.dtype) -> None:
         super().__init__()
         self.map: Any = f
-        self.links = Chain([f]).maps
+        self.links: list[Any] = list(Chain([f]).maps)
         self.in_features: int = f.domain.ambient_dim
         self.out_features: int = self.links[-1].values.shape[1]
         self._float32_problem = next(filter(None, map(float32.problem, self.links)), None)
@@ -117,7 +117,7 @@ class MapNetwork(nn.Module):
         It is twice the largest found at 2,000 points, half of them in the map's steepest cells.
         """
         whole = self.to_map()
-        f = Chain([whole]).maps[0]
+        f: Any = Chain([whole]).maps[0]
         steepest = np.argsort(-np.square(f.gradients).sum(axis=(1, 2)))[: min(50, f.locator.usable.sum())]
         x = np.vstack([self.sample_points(1000), self.sample_points(1000, steepest)])
         exact = whole.replace(outside="nearest")(x)

@@ -6,8 +6,7 @@ from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet.io.mesh.assemble import weld_points
-from simplexnet.maps.base import Chain
-from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.base import Chain, Map
 
 
 class Motion:
@@ -21,12 +20,12 @@ class Motion:
         Whether the points are those of a format that `load` welds, as it did the map's own rest mesh.
     """
 
-    def __init__(self, f: PLMap | Chain, changes: dict[str, object], lossy: bool) -> None:
+    def __init__(self, f: Map, changes: dict[str, object], lossy: bool) -> None:
         self.links = [link.replace(**changes) if changes else link for link in Chain([f]).maps]
         self.lossy = lossy
         self.welded = False
         self.distances = np.zeros(0)
-        self.inputs, self.outputs = f.domain.ambient_dim, self.links[-1].values.shape[1]
+        self.inputs, self.outputs = f.n_inputs, f.n_outputs
         if self.inputs > 3 or not min(self.inputs, 2) <= self.outputs <= 3:
             raise InputError(
                 f"this map takes {self.inputs} coordinates and gives {self.outputs}, so it does not move a mesh; "
@@ -44,7 +43,7 @@ class Motion:
             if self.links[0].is_own_rest(x[kept]):
                 x, weld, self.distances = x[kept], vertex, self.distances[kept]
         for link in self.links:
-            x = link.values if link.is_own_rest(x) else self._through(link, x, allow_nan)
+            x = link.at_vertices() if link.is_own_rest(x) else self._through(link, x, allow_nan)
         self.distances = self.distances[weld]
         return in_space(x)[weld]
 
@@ -53,11 +52,11 @@ class Motion:
         lenient = [link.replace(outside="nan") if link.outside == "raise" else link for link in self.links]
         return Chain(lenient).jacobian(points[:, : self.inputs])
 
-    def _through(self, link: PLMap, x: Floats, allow_nan: bool) -> Floats:
-        found = link.locator(x)
-        values, outside = link.at(found), (found.cell < 0) & np.isfinite(x).all(axis=1)
+    def _through(self, link: Map, x: Floats, allow_nan: bool) -> Floats:
+        values = link.replace(outside="nan")(x)
+        outside = np.isnan(values).all(axis=1) & np.isfinite(x).all(axis=1)
         if outside.any():
-            distances = link.locator.closest(x[outside]).distance
+            distances = link.distance(x[outside])
             self.distances[outside] = np.maximum(self.distances[outside], distances)
             if link.outside == "raise" or (link.outside == "nan" and not allow_nan):
                 raise OutsideError(

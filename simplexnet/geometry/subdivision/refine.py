@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal, NamedTuple, overload
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
     from scipy import sparse
 
 _BLOCK = 1 << 16  # marked cells a kernel call, so that Ctrl-C is seen
-
-# The generations of a refined complex's vertices, and their period, so that the next call goes on from there.
-_LINEAGE: WeakKeyDictionary[Complex, tuple[Ints, int]] = WeakKeyDictionary()
 
 
 class Cut(NamedTuple):
@@ -68,7 +64,7 @@ class Bisection:
         cells = np.concatenate([np.pad(b, [(0, 0), (0, K.dim + 1 - b.shape[1])], "edge") for b in K.blocks])
         self._n_points, self._n_cells = n, k = len(K.points), len(cells)
         self._roots = np.arange(k)
-        generations, period = _LINEAGE.get(K, (np.arange(n), n))
+        generations, period = K.generations or (np.arange(n), n)
         self._tables = Tables(
             points=K.points.copy(),
             ends=np.full((n, 2), END),
@@ -182,8 +178,7 @@ class Bisection:
     def subdivision(self) -> Subdivision:
         """The refined complex with the original's data, its cells' parents and the transfer matrix."""
         result = subdivision(self.original, self.blocks(), self.roots[self.top], self.transfer(), self.points.copy())
-        self._record(result.complex)
-        return result
+        return result._replace(complex=self._record(result.complex))
 
     def complex(self) -> Complex:
         """The refined complex, with the original's data carried over."""
@@ -193,9 +188,12 @@ class Bisection:
         return self._record(Complex.trusted(cells, self.points.copy(), lower=lower))
 
     def _record(self, refined: Complex) -> Complex:
-        if refined.dim > BY_LENGTH:
-            _LINEAGE[refined] = self._tables.generations[: self._n_points].copy(), self._tables.period
-        return refined
+        """The complex with its vertices' generations, so that a later bisection goes on from there."""
+        if refined.dim <= BY_LENGTH:
+            return refined
+        parts = {name: getattr(refined, name) for name in ("lower", "point_data", "cell_data", "groups")}
+        generations = self._tables.generations[: self._n_points].copy(), self._tables.period
+        return Complex.trusted(refined.cells, refined.points, **parts, generations=generations)
 
 
 @overload

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from scipy.spatial import Delaunay
@@ -99,3 +101,13 @@ def test_the_budget_and_abstract_complexes_are_refused():
         sn.refine(sn.box([0, 0], [1, 1]), [0], max_cells=3)
     with pytest.raises(sn.InputError, match="abstract"):
         sn.refine(sn.Complex([[0, 1, 2]]), [0])
+
+
+def test_a_copy_of_a_refined_complex_is_refined_alike(tmp_path):
+    K = sn.box([0] * 4, [1] * 4)
+    for _ in range(3):
+        K = sn.refine(K, np.arange(0, len(K.cells), 3))
+    sn.save(K, tmp_path / "K.npz")
+    expected = sn.refine(K, np.arange(len(K.cells))).cells
+    for copy in (pickle.loads(pickle.dumps(K)), sn.load(tmp_path / "K.npz"), K.with_data({"a": K.points})):
+        assert np.array_equal(sn.refine(copy, np.arange(len(K.cells))).cells, expected)

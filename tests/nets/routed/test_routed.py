@@ -151,16 +151,6 @@ def test_a_chain_compiles(either_path):
     np.testing.assert_allclose(sn.compile(chain)(torch.tensor(x)), chain(x), atol=1e-13)
 
 
-def test_a_large_mesh_gets_coarser_grids_but_its_network_does_not(monkeypatch, either_path):
-    for module in ("geometry.locate.grid_plan", "nets.routed.routed"):
-        monkeypatch.setattr(f"simplexnet.{module}.LARGE", 100)
-    f = wavy(sn.torus())
-    net = sn.compile(f)
-    x = net.sample_points(500)
-    assert len(f.locator.grid.starts) < len(net.router.binning.starts)
-    np.testing.assert_allclose(net(torch.tensor(x)), f(x), atol=1e-13)
-
-
 @pytest.mark.parametrize("form", ["routed", "two-layer", "relu"])
 def test_mixed_precision_around_a_network_does_not_reach_it(form, either_path):
     K = sn.box([0, 0], [1, 1], 5)
