@@ -41,3 +41,16 @@ def cli(capsys):
         return Run(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def gmsh():
+    """Gmsh itself, which is a test tool only."""
+    try:
+        import gmsh
+    except (ImportError, OSError) as error:  # It needs system libraries that pip does not install.
+        pytest.skip(f"Gmsh does not run here: {error}")
+    gmsh.initialize(readConfigFiles=False, interruptible=False)
+    gmsh.option.setNumber("General.Terminal", 0)
+    yield gmsh
+    gmsh.finalize()

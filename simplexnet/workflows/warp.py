@@ -9,7 +9,7 @@ from typing import Any
 
 from simplexnet._base.checks import given
 from simplexnet._base.files import Origin, PathLike, editing, job, reading, replacing, same_file
-from simplexnet.geometry.elements.split import shape_of
+from simplexnet.geometry.elements.table import shape_of
 from simplexnet.io.mesh.assemble import as_stored, assemble
 from simplexnet.io.mesh.formats.registry import format_of
 from simplexnet.io.mesh.meshes import explaining, read_mesh, write_mesh

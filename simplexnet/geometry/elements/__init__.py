@@ -1,4 +1,4 @@
 """The finite elements that files store, and their split into simplices.
 
-Start with `split.py`.
+Start with `table.py`.
 """

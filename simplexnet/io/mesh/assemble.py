@@ -7,7 +7,8 @@ from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
-from simplexnet.geometry.elements.split import SIMPLEX_KINDS, corners, shape_of, split
+from simplexnet.geometry.elements.split import corners, split
+from simplexnet.geometry.elements.table import SIMPLEX_KINDS, shape_of
 from simplexnet.io.mesh import assemble_kernels as kernels
 from simplexnet.io.mesh.raw import RawMesh, join, rows_of, top_dimension
 from simplexnet.topology.complex import Complex

@@ -9,7 +9,7 @@ import numpy as np
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError, OutsideError, SimplexnetError
 from simplexnet._base.files import Origin, PathLike, editing, is_archive, job, reading, replacing
-from simplexnet.geometry.elements.split import shape_of
+from simplexnet.geometry.elements.table import shape_of
 from simplexnet.io.mesh.assemble import as_stored, assemble
 from simplexnet.io.mesh.formats.registry import Format, format_of
 from simplexnet.io.mesh.losses import LABELS, losses, same_elements

@@ -11,7 +11,7 @@ from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import Origin
-from simplexnet.geometry.elements.split import SHAPES, shape_of
+from simplexnet.geometry.elements.table import SHAPES, shape_of
 from simplexnet.topology.source import Block
 
 Fields = dict[str, Array]

@@ -8,7 +8,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
-from simplexnet.geometry.elements.split import shape_of
+from simplexnet.geometry.elements.table import shape_of
 from simplexnet.io.mesh.fields import narrowed
 from simplexnet.io.mesh.raw import Fields, RawMesh, in_sequence, join, raw_mesh, sized
 from simplexnet.io.text.cursor import Cursor

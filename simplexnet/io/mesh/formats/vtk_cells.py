@@ -6,7 +6,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
-from simplexnet.geometry.elements.split import SHAPES
+from simplexnet.geometry.elements.table import SHAPES
 from simplexnet.io.mesh.raw import Placed, chain, in_sequence, ragged, sized
 from simplexnet.topology.source import Block
 

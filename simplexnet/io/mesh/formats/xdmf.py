@@ -11,7 +11,7 @@ import numpy as np
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading, same_file
-from simplexnet.geometry.elements.split import SHAPES
+from simplexnet.geometry.elements.table import SHAPES
 from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, chain, in_sequence, merged, ragged, raw_mesh, sized
 from simplexnet.io.text.scan import contents, record_starts, text_numbers, truncated
 from simplexnet.topology.source import Block
