@@ -62,7 +62,7 @@ def interfaces(values):
     with tempfile.TemporaryDirectory() as folder:
         table, network = Path(folder, "series.csv"), Path(folder, "model.onnx")
         write_points(values, table)
-        model, cut = sn.HNNForecaster(1, 8, epochs=1).fit(values), windows(values[-1007:], 8).copy()
+        model, cut = sn.HNNForecaster(1, 8, max_epochs=1).fit(values), windows(values[-1007:], 8).copy()
         yield Row(f"predict {len(cut)} windows", seconds(lambda: model.predict(cut)))
         sn.export(model, network)
         exported = onnx_function(network)

@@ -36,9 +36,9 @@ PUBLISHED = {
 def measured(values, horizon, window, ablations, epochs):
     """(model, RSE, CORR) for the paper's models, and then for ours and the baselines."""
     for name in ablations:
-        scores = backtest(values, horizon, window, preset="paper", architecture=name, epochs=epochs)[1]
+        scores = backtest(values, horizon, window, preset="paper", architecture=name, max_epochs=epochs)[1]
         yield f"LSTM-{name.upper()}", *scores.loc["model", ["rse", "corr"]]
-    scores = backtest(values, horizon, window, epochs=epochs)[1].rename({"model": "default"})
+    scores = backtest(values, horizon, window, max_epochs=epochs)[1].rename({"model": "default"})
     yield from scores[["rse", "corr"]].itertuples()
     yield "ridge", ridge(values, horizon), None
 

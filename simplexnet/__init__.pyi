@@ -36,7 +36,7 @@ from .io.save import save as save
 from .io.stored import load_map as load_map
 from .io.stored import load_model as load_model
 from .io.tables.tables import read_table as read_table
-from .io.tables.tables import write_table as write_table
+from .io.tables.writing import write_table as write_table
 from .learn.forecast.backtest import Backtest as Backtest
 from .learn.forecast.forecaster import HNNForecaster as HNNForecaster
 from .learn.forecast.metrics import corr as corr

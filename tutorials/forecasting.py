@@ -18,7 +18,7 @@ sales = pd.DataFrame(week[days.day_of_week] + 10 * felt + rng.normal(0, 2, (700,
 sales = sales.drop(days[[100, 101]])  # Two days were never recorded.
 
 # %% Train on 60% of the days, select on 20%, and score on the last 20% beside two forecasts with no model.
-model = sn.HNNForecaster(horizon=[1, 2], window=28, epochs=3)
+model = sn.HNNForecaster(horizon=[1, 2], window=28, max_epochs=3)
 result = model.backtest(sales)
 print(result, model.notes_, model.parts_, sep="\n")
 rse = result.scores.groupby("forecast")["rse"].mean()

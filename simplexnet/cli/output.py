@@ -21,13 +21,13 @@ Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write;
 
 def note(text: str) -> None:
     """Say something that is not part of the result."""
-    print(_printable(text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def report(facts: Mapping[str, Any], as_json: bool) -> None:
     """Print named results. A nested mapping is indented, and a list of mappings is a table."""
     plain = _plain(facts)
-    print(json.dumps(plain, indent=2) if as_json else _printable("\n".join(_lines(plain))))
+    print(json.dumps(plain, indent=2) if as_json else printable("\n".join(_lines(plain))))
 
 
 @contextlib.contextmanager
@@ -40,7 +40,7 @@ def progress() -> Iterator[Progress]:
     from rich.text import Text
 
     with Console(stderr=True).status("") as status:
-        yield lambda text: status.update(Text(_printable(text)))
+        yield lambda text: status.update(Text(printable(text)))
 
 
 class _CompilationNotice(event.Listener):
@@ -60,7 +60,7 @@ def announcing_compilation() -> contextlib.AbstractContextManager[None]:
     return event.install_listener("numba:compile", _CompilationNotice())
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names come from users' files, and must not reach the terminal as control codes."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
 

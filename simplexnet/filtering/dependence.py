@@ -11,13 +11,15 @@ from simplexnet.filtering.dependence_kernels import mutual_information, rank
 
 METHODS = ("pearson", "spearman", "mutual-information")
 MAX_BINS = 255
+FEW_ROWS = 1 / 3  # of the fullest column's values
 
 
 def dependence(table: Any, method: str = "pearson", *, bins: int | None = None) -> Any:
     """The dependence of every pair of columns, as weights for `tmfg`.
 
     Each pair is measured on the rows where both have a finite value. A pair that shares fewer than three
-    such rows, or in which one column is constant, gets zero.
+    such rows, or in which one column is constant, gets zero. Few rows agree by chance, so a pair that has under
+    a third as many as the fullest column is scaled down by its share of them.
 
     Parameters
     ----------
@@ -37,12 +39,17 @@ def dependence(table: Any, method: str = "pearson", *, bins: int | None = None) 
     """
     one_of(method, METHODS, "method")
     columns = _columns(table)
+    known = ~np.isnan(columns)
     if method == "mutual-information":
         weights = _mutual_information(columns, bins)
     elif bins is not None:
         raise InputError(f"bins applies to mutual information, not to {method!r}")
     else:
         weights = _squared_correlation(_ranks(columns) if method == "spearman" else columns)
+    if not known.all():
+        present = known.astype(np.float32)
+        shares = present @ present.T / max(known.sum(axis=1).max(), 1)
+        np.multiply(weights, shares, out=weights, where=shares < FEW_ROWS)
     if hasattr(table, "iloc"):
         return type(table)(weights, index=table.columns, columns=table.columns, copy=False)
     return weights

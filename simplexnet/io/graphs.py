@@ -9,7 +9,7 @@ from simplexnet._base.checks import Floats
 from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.io.convert import NAME, to_networkx
-from simplexnet.io.tables.tables import write_table
+from simplexnet.io.tables.writing import table_separator, write_cells
 from simplexnet.topology.complex import Complex
 
 GRAPH_WRITERS = {".graphml": nx.write_graphml_xml, ".gexf": nx.write_gexf, ".gml": nx.write_gml}
@@ -28,7 +28,7 @@ def write_graph(K: Complex, weights: Floats, path: PathLike) -> None:
     """Write the named vertices of `K`, and its edges with one weight each, in the format of the suffix."""
     suffix, edges = Path(path).suffix.lower(), edge_table(K, weights)
     if suffix in EDGE_LISTS:
-        write_table(edges, path)
+        write_cells(edges, path, table_separator(path))
         return
     if suffix not in GRAPH_WRITERS:
         raise FileError(f"cannot write {path}: a graph's file ends in {', '.join([*GRAPH_WRITERS, *EDGE_LISTS])}")

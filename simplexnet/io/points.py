@@ -1,20 +1,17 @@
 """Arrays of points in files: .npy, text tables, or a mesh's vertices."""
 
+import contextlib
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simplexnet._base.checks import Array, real_array
+from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, replacing
-from simplexnet.io.compressed import content_suffix, writing_text
+from simplexnet.io.compressed import content_suffix, read_content, writing_text
 from simplexnet.io.text.numerals import formatted
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # Text formats by suffix: the separator, and whether the columns are named when written.
 TEXT = {
@@ -26,9 +23,9 @@ TEXT = {
     ".xyz": (" ", False),
 }
 
-# x, X, "x (mm)", "x_mm", "pos_x", and ParaView's "Points:0".
-_AXIS = re.compile(r"(?:(?:points?|pos|position|coords?)[ _.:]?)?([xyz])(?:[ _]*[(\[].*|_[cm]?m)?|points[:_]([012])")
-_LABELS = {"id", "index", "idx", "no", "nr", "node", "point", "vertex", "row", "name", "label"}
+SMALL = 1 << 18  # bytes, which NumPy reads in less time than it takes to find a table's layout
+# The header that `write_points` writes, or none and a decimal point; and then nothing but numbers.
+_PLAIN = re.compile(rb"(?:(x(?:([, \t])y(?:\2z)?)?)\r?\n|(?=[^\n]*\.))(?=[-\d])([-+\d.eE, \t\r\n]+)")
 
 
 def holds_points(path: PathLike) -> bool:
@@ -43,20 +40,41 @@ def read_points(path: PathLike) -> Array:
     ----------
     path : path
         A .npy file, which is memory-mapped and keeps its dtype; a text table (.csv, .tsv, .tab, .txt, .dat,
-        .xyz, perhaps compressed); or a mesh, whose vertices are taken. If a table has columns named x, y
-        and z, in any order, those are the coordinates. Otherwise all are, but a first column of labels.
+        .xyz, perhaps compressed); or a mesh, whose vertices are taken. In a table with a header the
+        coordinates are the columns named x, y and z, in any order. Without one, all but a first column of text are.
     """
-    suffix = content_suffix(path)
-    if suffix == ".npy":
+    if content_suffix(path) == ".npy":
         return _mapped(path)
     if holds_points(path):
-        from simplexnet.io.tables.tables import read_table
-
-        table = read_table(path)
-        return np.ascontiguousarray(table[coordinate_columns(table, path)].to_numpy(np.float64))
+        return read_columns(path)
     from simplexnet.io.mesh.meshes import load
 
     return load(path).points
+
+
+def read_columns(path: PathLike, any_names: bool = False) -> Floats:
+    """(n, D) the coordinates in a text table. With `any_names`, columns that are not named as axes will do."""
+    if (points := plain_points(path)) is not None:
+        return points
+    from simplexnet.io.coordinates import coordinate_columns, coordinates
+    from simplexnet.io.tables.tables import Table
+
+    table = Table(path)
+    return coordinates(table, coordinate_columns(table, any_names=any_names))[0]
+
+
+def plain_points(path: PathLike) -> Floats | None:
+    """(n, D) the points in a small text file that holds nothing else, without loading pandas; None for any other."""
+    with contextlib.suppress(OSError, ValueError):
+        if (
+            Path(path).is_file()
+            and Path(path).stat().st_size <= SMALL
+            and (plain := _PLAIN.fullmatch(read_content(path)))
+        ):
+            header, _, body = plain.groups()
+            points = np.loadtxt(body.decode().splitlines(), delimiter="," if b"," in body else None, ndmin=2)
+            return points if header is None or points.shape[1] == (len(header) + 1) // 2 else None
+    return None
 
 
 def write_points(points: ArrayLike, path: PathLike) -> None:
@@ -79,12 +97,27 @@ def write_points(points: ArrayLike, path: PathLike) -> None:
         with replacing(path) as draft, draft.open("wb") as file:
             np.save(file, array, allow_pickle=False)
     elif suffix in TEXT:
-        _write_text(array, path, *TEXT[suffix])
+        write_text(array, path, axis_names(array.shape[1]))
     else:
         from simplexnet.io.mesh.meshes import save_mesh
         from simplexnet.topology.complex import Complex
 
         save_mesh(Complex(np.arange(len(array))[:, None], array), path)
+
+
+def axis_names(count: int) -> list[str]:
+    """The names that `count` coordinates are written under."""
+    return list("xyz"[:count]) if count <= 3 else [f"x{i + 1}" for i in range(count)]
+
+
+def write_text(array: Array, path: PathLike, names: list[str]) -> None:
+    """Write (n, m) numbers in a format of `TEXT`, under m plain `names` if it has a header."""
+    separator, has_header = TEXT[content_suffix(path)]
+    line = separator.join(["{}"] * len(names)) + "\n"
+    with writing_text(path) as file:
+        if has_header:
+            file.write(separator.join(names) + "\n")
+        file.writelines(block.decode() for block in formatted(line, array.astype(np.float64, copy=False)))
 
 
 def _mapped(path: PathLike) -> Array:
@@ -97,30 +130,3 @@ def _mapped(path: PathLike) -> Array:
     if array.dtype.kind not in "fiu" or array.ndim not in (1, 2):
         raise FileError(f"{path} must hold rows of real numbers, not {array.dtype} of shape {array.shape}")
     return array[:, None] if array.ndim == 1 else array
-
-
-def coordinate_columns(table: "pd.DataFrame", path: PathLike) -> list[str]:
-    """The names of the columns that hold the coordinates, in the table that was read from `path`."""
-    matches = {name: match for name in table.columns if (match := _AXIS.fullmatch(name.lower()))}
-    axes = sorted((match[1] or "xyz"[int(match[2])], name) for name, match in matches.items())
-    letters = "".join(letter for letter, _ in axes)
-    if letters in ("xy", "xyz"):
-        table = table[[name for _, name in axes]]
-    elif table.shape[1] > 1 and (table.columns[0].lower() in _LABELS or table.dtypes.iloc[0].kind == "O"):
-        table = table.iloc[:, 1:]
-    for name, column in table.items():
-        if column.dtype.kind not in "fiu":
-            raise FileError(
-                f"cannot read {path}: column {name!r} holds {column.iloc[0]!r}, which is not a coordinate; "
-                "delete it, or name the coordinates x, y and z"
-            )
-    return list(table.columns)
-
-
-def _write_text(array: Array, path: PathLike, separator: str, named: bool) -> None:
-    width = array.shape[1]
-    line = separator.join(["{}"] * width) + "\n"
-    with writing_text(path) as file:
-        if named:
-            file.write(separator.join("xyz"[:width] if width <= 3 else (f"x{i + 1}" for i in range(width))) + "\n")
-        file.writelines(block.decode() for block in formatted(line, array.astype(np.float64, copy=False)))

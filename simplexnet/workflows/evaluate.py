@@ -11,24 +11,40 @@ from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError, OutsideError
 from simplexnet._base.files import PathLike, replacing
 from simplexnet.io.compressed import content_suffix
-from simplexnet.io.points import holds_points, read_points, write_points
+from simplexnet.io.points import TEXT, axis_names, holds_points, plain_points, read_points, write_text
+from simplexnet.io.save import save
 from simplexnet.io.stored import load_map
-from simplexnet.maps.base import Map
 from simplexnet.nets.export.runtime import SUFFIXES, onnx_function, read_metadata
+from simplexnet.topology.complex import Complex
 
-# Rows held at a time. A network's working tensors are far larger than its input.
-MAP_ROWS, NETWORK_ROWS = 1 << 20, 1 << 14
+# The most rows held at a time, and the most values in one layer of a network for all of those rows.
+MAP_ROWS, NETWORK_ROWS, ACTIVATIONS = 1 << 20, 1 << 14, 1 << 21
 
 
 class _Function(NamedTuple):
     call: Callable[[Array], Array]
-    inputs: int
+    facts: dict[str, Any]  # the map's description, or the network's metadata
     rows: int
 
 
-def evaluate_file(source: PathLike, points: PathLike, output: PathLike | None, **changes: Any) -> dict[str, Any]:
-    """Write the values at `points` to `output`, and return the counts; with no output, the values too.
+class _Input(NamedTuple):
+    points: Array
+    others: Any = None  # a frame with the text of a table's other columns, if it has any
+    mesh: Complex | None = None
 
+
+class Evaluation(NamedTuple):
+    """The counts of an evaluation, and what was not written to a file."""
+
+    facts: dict[str, Any]
+    values: Array | None = None  # (n, m)
+    others: Any = None  # a frame with the text of the input's other columns, if it has any
+
+
+def evaluate_file(source: PathLike, points: PathLike, output: PathLike | None, **changes: Any) -> Evaluation:
+    """Write the values at `points` to `output`, or with no output return them.
+
+    A table gets the input's other columns and then the values, and a mesh file gets them as point fields.
     From .npy to .npy it holds one block of rows at a time, so the files may be larger than memory.
 
     Parameters
@@ -38,30 +54,38 @@ def evaluate_file(source: PathLike, points: PathLike, output: PathLike | None, *
     changes
         `outside` or `tolerance`, for a saved map.
     """
-    facts = {"points": 0, "outside": 0}
+    function = _open(source, changes)
+    given = _read(points, function.facts)
+    facts = {"points": len(given.points)}
+    if function.facts.get("form") != "relu":  # A ReLU network has a value everywhere, so it cannot tell.
+        facts["outside"] = 0
 
     def counted(blocks: Iterator[Array]) -> Iterator[Array]:
         for block in blocks:
-            facts["points"] += len(block)
-            facts["outside"] += int(np.isnan(block[:, 0]).sum())
+            if "outside" in facts:
+                facts["outside"] += int(np.isnan(block[np.isnan(block[:, 0])]).all(axis=1).sum())
             yield block
 
-    blocks = counted(_blocks(_open(source, changes), points))
-    if output is not None and Path(output).suffix.lower() == ".npy":
-        _write_blocks(blocks, output)
-        return facts
-    values = np.concatenate(list(blocks))
+    blocks = counted(_blocks(function, given.points, points))
     if output is None:
-        return facts | {"values": values}
-    write_points(values, output)
-    return facts
+        return Evaluation(facts, np.concatenate(list(blocks)), given.others)
+    if Path(output).suffix.lower() == ".npy":
+        _write_blocks(blocks, output)
+    elif content_suffix(output) in TEXT:
+        _write_table(np.concatenate(list(blocks)), function.facts, given.others, output)
+        return Evaluation(facts)
+    else:
+        _write_mesh(np.concatenate(list(blocks)), function.facts, given, output)
+    left_out = [] if given.others is None else [f"column {name!r}" for name in given.others]
+    return Evaluation(facts | ({"left_out": left_out} if left_out else {}))
 
 
 def _open(source: PathLike, changes: dict[str, Any]) -> _Function:
     suffix = Path(source).suffix.lower()
     if suffix not in SUFFIXES:
-        f = load_map(source).replace(**changes)
-        return _Function(f, f.domain.ambient_dim, MAP_ROWS)
+        f = load_map(source)
+        f = f.replace(**changes) if changes else f
+        return _Function(f, f.describe(), MAP_ROWS)
     if suffix != ".onnx":
         raise FileError(f"{source} is a torch program, and loading one can run any code; evaluate the .npz or .onnx")
     if changes:
@@ -78,25 +102,76 @@ def _open(source: PathLike, changes: dict[str, Any]) -> _Function:
         moved = x - np.array(facts.get("input_origin", 0.0))
         return run(moved.astype(facts["dtype"])) + np.array(facts.get("output_origin", 0.0))
 
-    return _Function(call, facts["inputs"], NETWORK_ROWS)
+    # The routed form computes one cell's units for a point, and the others compute them all.
+    widest = facts["outputs"] if facts["form"] == "routed" else max(layer["width"] for layer in facts["layers"])
+    return _Function(call, facts, min(max(1, ACTIVATIONS // widest), NETWORK_ROWS))
 
 
-def _blocks(function: _Function, path: PathLike) -> Iterator[Array]:
-    points = read_points(path)
+def _read(path: PathLike, facts: dict[str, Any]) -> _Input:
+    count, names = facts["inputs"], facts.get("input_names")
     if not holds_points(path):
-        if (points.shape[1], function.inputs) == (2, 3):  # Loading dropped the mesh's zero coordinate.
-            points = in_space(points)
-        if isinstance(function.call, Map) and function.call.is_own_rest(points):
-            yield function.call.at_vertices()
-            return
+        from simplexnet.io.mesh.meshes import load
+
+        K = load(path)
+        if names and "t" in names:
+            raise InputError(f"the map needs a time for each point, which {path} lacks; give a table with a column t")
+        return _Input(in_space(K.points, min(count, 3)), mesh=K)  # Loading drops a coordinate that is always zero.
+    if content_suffix(path) == ".npy":
+        return _Input(read_points(path))
+    if not names and (points := plain_points(path)) is not None and points.shape[1] == count:
+        return _Input(points)
+    from simplexnet.io.coordinates import coordinates, input_columns
+    from simplexnet.io.tables.tables import Table
+
+    table = Table(path)
+    inputs = input_columns(table, count, names)
+    others = [name for name in table.places if name not in inputs]
+    return _Input(coordinates(table, inputs)[0], table.text(others) if others else None)
+
+
+def _blocks(function: _Function, points: Array, path: PathLike) -> Iterator[Array]:
+    mapped = 0
     for start in range(0, max(len(points), 1), function.rows):
-        if content_suffix(path) == ".npy":
-            points = read_points(path)  # A new mapping lets go of the pages that were read.
+        if content_suffix(path) == ".npy" and start >= mapped + NETWORK_ROWS:
+            points, mapped = read_points(path), start  # A new mapping lets go of the pages that were read.
         try:
             yield function.call(points[start : start + function.rows])
         except OutsideError as error:
             where = f", counting from row {start:,}" if start else ""
             raise OutsideError(f"{path}{where}: {error}") from error
+
+
+def _column_names(facts: dict[str, Any]) -> list[str]:
+    """A name for each output: T, or u_x, u_y and u_z, or S_1 to S_6."""
+    names = axis_names(facts["outputs"])
+    for name, (start, stop) in facts.get("output_names", {}).items():
+        parts = "xyz"[: stop - start] if stop - start <= 3 else range(1, stop - start + 1)
+        names[start:stop] = [f"{name}_{part}" for part in parts] if stop - start > 1 else [name]
+    return names
+
+
+def _write_table(values: Array, facts: dict[str, Any], others: Any, path: PathLike) -> None:
+    names, (separator, has_header) = _column_names(facts), TEXT[content_suffix(path)]
+    if others is None and (not has_header or all(map(str.isidentifier, names))):
+        write_text(values, path, names)
+        return
+    import pandas as pd
+
+    from simplexnet.io.tables.writing import beside, write_cells
+
+    results = pd.DataFrame(values, columns=names, copy=False)
+    write_cells(results if others is None else beside(others, results), path, separator)
+
+
+def _write_mesh(values: Array, facts: dict[str, Any], given: _Input, path: PathLike) -> None:
+    K = given.mesh
+    if K is None:
+        spatial = [i for i, name in enumerate(facts.get("input_names", ())) if name != "t"] or slice(None)
+        K = Complex(np.arange(len(values))[:, None], given.points[:, spatial])
+    spans = facts.get("output_names") or {"values": (0, values.shape[1])}
+    fields = {name: values[:, a] if b == a + 1 else values[:, a:b] for name, (a, b) in spans.items()}
+    replaced = {f"{name} (input)": K.point_data[name] for name in fields if name in K.point_data}
+    save(K.with_data(replaced | fields), path)
 
 
 def _write_blocks(blocks: Iterator[Array], path: PathLike) -> None:

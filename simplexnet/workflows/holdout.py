@@ -1,4 +1,4 @@
-"""From a whole table to a model with a held-out score, and from a model to a table of predictions."""
+"""From a whole table to a model with a held-out score."""
 
 from collections.abc import Collection
 from typing import Any
@@ -13,6 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 from simplexnet._base.checks import Array, Floats, one_of
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
+from simplexnet.io.tables.tables import Table
 from simplexnet.learn.tabular.estimator_base import HNNEstimator
 from simplexnet.learn.tabular.estimators import HNNClassifier, HNNRegressor
 from simplexnet.workflows.selection import find_columns, variables
@@ -22,7 +23,7 @@ FEW_CLASSES = 10
 
 
 def fit_table(
-    table: pd.DataFrame,
+    table: Table,
     targets: Collection[str],
     *,
     task: str | None = None,
@@ -39,15 +40,19 @@ def fit_table(
     """
     if not 0 <= holdout < 1:
         raise InputError(f"holdout must be at least 0 and below 1, not {holdout}")
-    names = list(dict.fromkeys(find_columns(table, targets)))
+    names, categories = list(dict.fromkeys(find_columns(table, targets))), find_columns(table, categorical)
+    frame = variables(table, ignore, [*use, *names], categories)
     # The table's reader has already told text from numbers.
-    labels = [*table.select_dtypes(["object", "string"]), *find_columns(table, categorical)]
-    features = variables(table.astype(dict.fromkeys(labels, "category")), ignore, [*use, *names]).drop(columns=names)
-    known = table[names].notna().all(axis=1).to_numpy()
-    X, y = features[known], table.loc[known, names]
+    features = frame.drop(columns=names)
+    features = features.astype(dict.fromkeys(features.select_dtypes(["object", "string"]), "category"))
+    known = frame[names].notna().all(axis=1).to_numpy()
+    X, y = features[known], frame.loc[known, names]
     held = max(2, round(holdout * len(X))) if holdout else 0
     if not X.shape[1] or len(X) < held + 2:
-        raise InputError(f"{len(X)} rows with a target, and {X.shape[1]} columns to use, are too few to fit")
+        raise InputError(
+            f"{len(X)} rows with a target, and {X.shape[1]} columns to use, are too few to fit; "
+            "--use keeps a column of dates or ids"
+        )
     task = _task(y) if task is None else one_of(task, TASKS, "task")
     for name, values in y.items():
         if task == "regression" and values.dtype.kind not in "fiub":
@@ -63,7 +68,7 @@ def fit_table(
         "targets": names,
         "columns": X.shape[1],
         "categorical": [column.name for column in model.columns_ if column.kind == "category"],
-        "ignored": [name for name in table.columns if name not in X.columns and name not in names],
+        "ignored": [name for name in table.places if name and name not in X.columns and name not in names],
         "rows": {"fitted": len(train), "held out": held, "without a target": int((~known).sum())},
     }
     if held:
@@ -72,7 +77,7 @@ def fit_table(
         truth = y.iloc[test].to_numpy()
         facts["held_out"] = {
             "metric": "R2" if task == "regression" else "accuracy",
-            "hnn": score(truth, model.predict(X.iloc[test]).reshape(truth.shape)),
+            "hnn": score(truth, model.predict(X)[test].reshape(truth.shape)),
             "linear": score(truth, linear),
         }
     return model, facts
@@ -105,25 +110,3 @@ def _linear_predictions(model: HNNEstimator, x: Floats, y: pd.DataFrame, train: 
         )
         found.append(np.asarray(labels)[best])
     return np.stack(found, axis=1)
-
-
-def predict_table(model: Any, table: pd.DataFrame) -> pd.DataFrame:
-    """One column a target, and for a classifier one a class with its probability.
-
-    Columns are matched by name, and others are ignored. A model that was fitted without names takes them all.
-    """
-    if not isinstance(model, HNNEstimator):
-        raise InputError(f"this needs a model of a table, not an {type(model).__name__}")
-    if hasattr(model, "feature_names_in_"):
-        X = table[find_columns(table, model.feature_names_in_)].set_axis(model.feature_names_in_, axis=1)
-    else:
-        X = table.to_numpy()
-    names = model.target_names_
-    if isinstance(model, HNNRegressor):
-        return pd.DataFrame(model.predict(X), table.index, names)
-    parts, columns = model.predict_proba(X), {}
-    pairs = zip(model.classes_, parts, strict=True) if len(names) > 1 else [(model.classes_, parts)]
-    for name, (labels, probabilities) in zip(names, pairs, strict=True):
-        columns[name] = labels[probabilities.argmax(axis=1)]
-        columns |= {f"P({name}={label})": p for label, p in zip(labels, probabilities.T, strict=True)}
-    return pd.DataFrame(columns, table.index)

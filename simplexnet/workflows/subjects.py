@@ -8,7 +8,7 @@ from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, is_archive
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.mesh.meshes import load
-from simplexnet.io.points import TEXT, holds_points, read_points
+from simplexnet.io.points import TEXT, holds_points, read_columns, read_points
 from simplexnet.io.stored import load_stored
 from simplexnet.topology.complex import Complex
 
@@ -18,6 +18,11 @@ GRAPH_READERS = {".graphml": "read_graphml", ".gexf": "read_gexf", ".gml": "read
 def read_shape(path: PathLike) -> Array | Complex:
     """The rows of a file of points, or the complex in a mesh file."""
     return read_points(path) if holds_points(path) else load(path)
+
+
+def read_targets(path: PathLike) -> Array | Complex:
+    """As `read_shape`, for the values of a map, whose columns may have any names."""
+    return read_columns(path, any_names=True) if content_suffix(path) in TEXT else read_shape(path)
 
 
 def read_subject(path: PathLike, as_graph: bool) -> Any:
@@ -33,7 +38,7 @@ def read_subject(path: PathLike, as_graph: bool) -> Any:
     import networkx as nx
 
     from simplexnet.io.convert import from_networkx
-    from simplexnet.io.tables.tables import read_table
+    from simplexnet.io.tables.tables import Table
 
     if suffix in GRAPH_READERS:
         try:
@@ -41,9 +46,9 @@ def read_subject(path: PathLike, as_graph: bool) -> Any:
         except Exception as error:  # A damaged file fails in networkx or the XML parser in many ways.
             raise FileError(f"cannot read {path}: {error}") from error
         return from_networkx(graph)
-    table = read_table(path)
-    if {"source", "target"} <= set(table.columns):
-        return from_networkx(nx.from_pandas_edgelist(table))
-    from simplexnet.workflows.selection import filter_table
+    table = Table(path)
+    if {"source", "target"} <= table.places.keys():
+        return from_networkx(nx.from_pandas_edgelist(table.frame(["source", "target"])))
+    from simplexnet.workflows.filtering import filter_table
 
-    return filter_table(table, "pearson")[0]
+    return filter_table(table).complex

@@ -29,7 +29,7 @@ def test_a_table_is_backtested_continued_drawn_and_saved(cli, sales, tmp_path):
     future = read_table(output).set_index("Tag")
     assert future.index.equals(pd.date_range("2024-05-20", periods=3))
     assert list(future) == ["Brot", "=Milch"]
-    np.testing.assert_allclose(future, PATTERN[:3], atol=0.5)
+    np.testing.assert_allclose(future, PATTERN[:3], rtol=0, atol=0.5)
     assert facts["forecast"][0]["2024-05-20"] == future.iloc[0, 0]
     assert picture.read_bytes().startswith(b"\x89PNG")
     np.testing.assert_array_equal(sn.load_model(model).forecast(read_table(sales).drop(columns="Laden")), future)
@@ -59,3 +59,18 @@ def test_problems_are_named_before_any_training(cli, sales, options, message):
 
 def test_the_series_is_not_overwritten(cli, sales):
     assert "would overwrite" in cli("forecast", sales, "-o", sales).err
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "following"),
+    [
+        ("Year", range(1900, 2020), "2020"),
+        ("Datum", pd.date_range("2024-01-01", periods=120).strftime("%Y%m%d"), "2024-04-30"),
+        ("when", pd.date_range("2024-01-01", periods=120).strftime("%m/%d/%Y"), "2024-04-30"),
+        ("unix_time", 1_700_000_000 + 60 * np.arange(120), "1700007200"),
+    ],
+)
+def test_a_file_stored_newest_first_is_continued_forward(cli, tmp_path, name, times, following):
+    pd.DataFrame({"sales": 2.5 * np.arange(120), name: times})[::-1].to_csv(tmp_path / "t.csv", index=False)
+    facts = cli("forecast", tmp_path / "t.csv", "--epochs", 0, "--json").json
+    assert facts["forecast"] == [{"series": "sales", following: pytest.approx(300, abs=0.1)}]

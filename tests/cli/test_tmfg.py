@@ -35,3 +35,24 @@ def test_writes_an_edge_list(cli, table):
 def test_names_the_formats(cli, table):
     run = cli("tmfg", "table.csv", "-o", "graph.obj")
     assert run.status == 1 and ".graphml" in run.err
+
+
+def test_ids_and_times_are_left_out_wherever_they_stand(cli, table):
+    table.assign(customerID=np.arange(40) * 37 + 1001, n=range(500, 540), time=np.arange(40) / 8).to_csv("table.csv")
+    assert cli("tmfg", "table.csv", "--json").json["ignored"] == ["customerID", "n", "time"]
+    assert cli("tmfg", "table.csv", "--use", "N", "--json").json["ignored"] == ["customerID", "time"]
+
+
+def test_prices_are_pointed_to_their_returns(cli, table):
+    assert cli("tmfg", "table.csv", "--json").json["notes"] == []
+    rng = np.random.default_rng(0)
+    returns = pd.DataFrame(0.01 * rng.normal(size=(300, 8)) @ rng.normal(size=(8, 8)), columns=list("abcdefgh"))
+    prices = np.exp(returns.cumsum()).assign(day=pd.bdate_range("2024-01-01", periods=300))
+    prices.sample(frac=1, random_state=0).to_csv("prices.csv", index=False)
+    assert "share trends" in (note := cli("tmfg", "prices.csv").out) and "--returns" in note
+    for option, changes in ("--returns", returns[1:]), ("--differences", prices.drop(columns="day").diff()):
+        assert cli("tmfg", "prices.csv", option, "-o", "edges.csv", "--json").json["notes"] == []
+        edges = pd.read_csv("edges.csv")
+        expected = [changes[a].corr(changes[b]) ** 2 for a, b in zip(edges["source"], edges["target"], strict=True)]
+        np.testing.assert_allclose(edges["weight"], expected, rtol=0, atol=1e-12)
+    assert "above zero" in cli("tmfg", "table.csv", "--returns").err

@@ -28,7 +28,7 @@ def test_pairs_use_the_rows_that_both_have(table):
 
 def test_ignores_scale_and_offset(table):
     moved = table * [1e-200, 1e200, 1, 1, -3] + [0, 0, 1e9, 0, 0]
-    np.testing.assert_allclose(sn.dependence(moved), sn.dependence(table), atol=1e-7)
+    np.testing.assert_allclose(sn.dependence(moved), sn.dependence(table), rtol=0, atol=1e-7)
 
 
 def test_mutual_information_matches_scikit_learn():
@@ -60,3 +60,14 @@ def test_constant_and_empty_columns_depend_on_nothing(table, method, useless):
 def test_names_a_column_of_text(table):
     with pytest.raises(sn.InputError, match="column 'town'"):
         sn.dependence(table.assign(town="Leeds"))
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("present", [5, 20])
+def test_a_column_of_few_values_is_no_hub(method, present):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        values = rng.normal(size=(400, 20)) + 0.5 * rng.normal(size=(400, 1))
+        values[:, 0] = rng.permutation(np.r_[rng.normal(size=present), np.full(400 - present, np.nan)])
+        degrees = np.bincount(sn.tmfg(sn.dependence(values, method)).simplices(1).ravel())
+        assert degrees[0] <= np.median(degrees)

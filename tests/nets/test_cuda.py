@@ -110,7 +110,7 @@ def table_model():
 
 def forecaster(preset):
     series = np.random.default_rng(0).normal(size=(300, 5)).cumsum(axis=0)
-    return sn.HNNForecaster([1, 3], 8, preset=preset, epochs=1).fit(series).to_module()
+    return sn.HNNForecaster([1, 3], 8, preset=preset, max_epochs=1).fit(series).to_module()
 
 
 MODULES = {

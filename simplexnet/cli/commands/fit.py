@@ -31,10 +31,10 @@ def command(
     """Fit a map of the space round some points, from where they go or from two poses of a mesh."""
     from simplexnet.io.mesh.meshes import load
     from simplexnet.maps.fitting.fit import fit
-    from simplexnet.workflows.subjects import read_shape
+    from simplexnet.workflows.subjects import read_shape, read_targets
 
     check_output(output, form)
     options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)
     with progress() as show:
-        f = fit(read_shape(source), read_shape(target), eps, random_state=seed, progress=show, **options)
+        f = fit(read_shape(source), read_targets(target), eps, random_state=seed, progress=show, **options)
     report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)

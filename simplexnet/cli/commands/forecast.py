@@ -1,13 +1,11 @@
 """simplexnet forecast"""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from simplexnet._base.checks import given
-from simplexnet._base.errors import FileError
 from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
 from simplexnet.cli.tables import DayFirst, Ignore
@@ -39,53 +37,33 @@ def command(
     dayfirst: DayFirst = None,
     as_json: Json = False,
 ) -> None:
-    """Backtest a forecaster beside the last value and the season, then forecast beyond the last row."""
-    from simplexnet.io.tables.tables import read_table, table_separator, write_table
+    """Backtest a forecaster beside the last value, the season and the mean, then forecast beyond the last row."""
+    from simplexnet.io.tables.writing import table_separator, write_table
     from simplexnet.learn.forecast.forecaster import HNNForecaster
-    from simplexnet.learn.forecast.series import as_series
     from simplexnet.plotting.plot import check_path, plot
-    from simplexnet.workflows.selection import find_columns
+    from simplexnet.workflows.forecast import forecast_series, read_series
 
     for path, check in ((output, table_separator), (picture, check_path), (keep, check_output)):
         if path:
             check(path)
-    if output and output.resolve() == series.resolve():
-        raise FileError(f"the forecast would overwrite {series}; name another file")
-    table = read_table(series, categories=ignore or (), dayfirst=dayfirst)
-    data = as_series(table.drop(columns=find_columns(table, ignore or ())))
-    horizon = horizon or [1]
+    data, horizon = read_series(series, ignore or (), dayfirst), horizon or [1]
     model = HNNForecaster(
         range(1, horizon[0] + 1) if len(horizon) == 1 else sorted(set(horizon)),
         window,
         preset=preset,
         architecture=None if architecture == "none" else architecture,
         season=season,
-        epochs=epochs,
+        max_epochs=epochs,
         random_state=seed,
     )
     with progress() as show:
-        result = model.backtest(data, test, progress=show)
-        parts = model.parts_
-        show("continuing the training on the latest rows")
-        future = model.update(data, progress=show).forecast(data)
+        backtest, future, facts = forecast_series(model, data, test, show)
     if output:
         write_table(future, output)
     if keep:
         write_model(model, keep)
     if picture:
-        plot(replace(result, future=future), path=picture)
-
-    facts: dict[str, Any] = {
-        "series": len(data.names),
-        "rows": len(data),
-        "test_rows": len(result.index),
-        "window": model.window_,
-        "season": model.season_,
-        "seasonal_baseline": result.season,
-        "notes": model.notes_,
-        "backtest": result.scores.to_dict("records"),
-        "parts": parts,
-    }
+        plot(backtest, path=picture)
     if as_json or not output:
         rows = future.set_axis(future.index.astype(str))
         facts["forecast"] = [{"series": name, **values} for name, values in rows.items()]

@@ -34,14 +34,14 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a model, and score it beside a linear one on held-out rows."""
-    from simplexnet.io.tables.tables import read_table
+    from simplexnet.io.tables.tables import Table as TextTable
     from simplexnet.workflows.holdout import fit_table
 
     check_output(output)
-    frame = read_table(table, categories=[*(categorical or ()), *(ignore or ())], dayfirst=dayfirst)
+    source = TextTable(table, dayfirst)
     with progress() as show:
         model, facts = fit_table(
-            frame,
+            source,
             target,
             task=task,
             holdout=holdout,
@@ -68,15 +68,14 @@ def predict(
     dayfirst: DayFirst = None,
     as_json: Json = False,
 ) -> None:
-    """Predict for each row of a table. Columns are matched by name."""
+    """Predict for each row of a table. Columns are matched by name, and those that the model lacks are copied."""
     from simplexnet.io.stored import load_model
-    from simplexnet.io.tables.tables import read_table, write_table
-    from simplexnet.workflows.holdout import predict_table
+    from simplexnet.io.tables.tables import Table as TextTable
+    from simplexnet.io.tables.writing import table_separator, write_cells
+    from simplexnet.workflows.predict import predict_table
 
-    fitted = load_model(model)
-    as_text = [column.name for column in getattr(fitted, "columns_", ()) if column.kind == "category"]
-    predictions = predict_table(fitted, read_table(table, categories=as_text, dayfirst=dayfirst))
+    separator = table_separator(output) if output else ""
+    predictions, facts = predict_table(load_model(model), TextTable(table, dayfirst))
     if output:
-        write_table(predictions, output)
-    found = {"output": output} if output else {"predictions": predictions.to_dict("records")}
-    report({"rows": len(predictions)} | found, as_json)
+        write_cells(predictions, output, separator)
+    report(facts | ({"output": output} if output else {"predictions": predictions.to_dict("records")}), as_json)

@@ -1,184 +1,193 @@
-"""What the text in a table's column means: numbers, dates or categories."""
+"""What the text in a table's column means: numbers, dates, booleans or labels."""
 
+import itertools
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from simplexnet._base.checks import Array
+from simplexnet._base.checks import Ints
 
-# Missing in any column, and missing only among numbers or dates: "None" is a fine category.
-BLANKS = ["", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "<NA>", "NaT"]
+# Missing in any column, and missing only among values: "None" is a fine label.
+BLANKS = {"", "nan", "NaN", "NAN", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "<NA>", "NaT"}
 GAPS = {blank.lower() for blank in BLANKS} | {"none", "-nan", "n.a.", "?", "-", "--", ".", "\u2013", "\u2014"}
+BOOLEANS = {"true": True, "false": False}
+FORMULA = re.compile(r"\s*[=+\-@\t\r]")  # what a spreadsheet would run
+TOTAL = re.compile(r"\s*(?:grand )?(?:totals?|sum):?\s*", re.IGNORECASE)
 
-# What a spreadsheet would run as a formula, unless an apostrophe comes first.
-FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
-
-Refuse = Callable[[int, str], NoReturn]  # Takes the position of a value, and what is wrong with it.
-
-
-def _number(point: str, groups: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{groups} ']\d{{3}})+)"
-    digits = rf"(?:{whole}(?:[{point}]\d*)?|[{point}]\d+)"
-    return re.compile(rf"[+-]?(?:{digits}(?:e[+-]?\d+)?|inf(?:inity)?)", re.IGNORECASE | re.ASCII)
-
-
-NUMBERS = {".": _number(".", ","), ",": _number(",", ".")}  # by decimal mark
-_QUANTITY = re.compile(r"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,][\d.,' ]{0,40}?) ?([$€£¥₹%]|[^\W\d][\w/°]{0,7}|°\w?)?")
+_WHOLE = r"[+-]?(?:\d+|[1-9]\d{{0,2}}(?:[{} ']\d{{3}})+)"
+NUMBERS = {  # by decimal mark
+    ".": re.compile(rf"(?ai)(?:{_WHOLE.format(',')}(?:\.\d*)?|[+-]?\.\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?"),
+    ",": re.compile(rf"(?ai)(?:{_WHOLE.format('.')}(?:,\d+)?|[+-]?,\d+)(?:e[+-]?\d+)?|[+-]?inf(?:inity)?"),
+}
+_UNIT = r"[$€£¥₹%]|(?:°|[^\W\d])[\w/°]{0,7}"
+_AMOUNT = re.compile(rf"([+-]?)([$€£¥₹]?) ?([+-]?[\d.,][\d.,' ]{{0,40}}?(?:e-?\d+)?) ?({_UNIT})?")
 _NEGATIVE = re.compile(r"\(([$€£¥₹]?[\d.,' ]+)\)|([\d.,' ]*\d)-")
 
+COMPACT_DATE = re.compile(r"(?:1[89]|2[01])\d\d(?:0[1-9]|1[0-2])[0-3]\d")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_CLOCK = r"(?:,?[ T]\d{1,2}:\d\d[\d:.]{0,13}(?: ?[AP]M)?(?: ?(?:Z|UTC|GMT|[+-][\d:]{2,5}))?)?"
-_YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])(\d{{1,2}})\2(\d{{4}}|\d\d)({_CLOCK})")
+_CLOCK = r"(?:,?[ T]\d{1,2}:\d\d[\d:.]{0,13}(?: ?[AP]M)?(?P<zone> ?(?:Z|UTC|GMT|[+-][\d:]{2,5}))?)?"
 _DATE = re.compile(
-    rf"{_YEAR_LAST.pattern}|\d{{4}}(?:[-/.]\d{{1,2}}){{2}}{_CLOCK}|(?:1[89]|2[01])\d\d(?:[-/](?:0[1-9]|1[0-2])|-?Q[1-4])"
-    rf"|(?:[a-z]{{3,9}}, )?(?:\d{{1,2}}\.?[- ]{_MONTH}[- ]|{_MONTH} \d{{1,2}},? )(?:\d\d){{1,2}}{_CLOCK}"
-    rf"|{_MONTH}[- ]\d{{4}}",
-    re.IGNORECASE,
+    r"(?i)(?:(?:(?!\d\.\d+\.\d\d\b|\d+\.\d\.\d\d\b)(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)"  # 1.2.10 is none
+    rf"|(?:[a-z]{{3,9}}, )?(?:\d\d?\.?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? ))(?P<year>\d{{4}}|\d\d)"
+    rf"|\d{{4}}(?:[-/.]\d\d?){{2}}){_CLOCK}|(?:1[89]|2[01])\d\d(?:[-/](?:0[1-9]|1[0-2])|-?Q[1-4])|{_MONTH}[- ]\d{{4}}"
 )
 
 
-def plain(text: str) -> str:
-    """`text` with ordinary digits, spaces and minus signs: (5) and 5- become -5."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'")
-    text = text.strip()
-    negative = _NEGATIVE.fullmatch(text)
-    return f"-{negative[1] or negative[2]}" if negative else text
+class CellError(Exception):
+    """Its arguments are the text of a cell, and what is wrong with it."""
 
 
-def is_gap(text: str) -> bool:
-    """Whether `text`, among numbers or dates, stands for a missing value."""
-    return text.strip().lower() in GAPS
+class Spelling(NamedTuple):
+    """What is known of how a file spells its values."""
+
+    separator: str = ","
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    codes: bool = True  # whether 007 is a code, and not a number
+
+
+def amount(text: str) -> tuple[str, str]:
+    """The number and the unit in a text such as 1.5, (5), $5 or 12 kg. The number is empty if there is none."""
+    text = unicodedata.normalize("NFKC", text).replace("\u2212", "-").replace("\u2019", "'").strip()
+    if negative := _NEGATIVE.fullmatch(text):
+        text = f"-{negative[1] or negative[2]}"
+    if is_number(text):
+        return text, ""
+    match = _AMOUNT.fullmatch(text)
+    return (match[1] + match[3], match[2] + (match[4] or "")) if match and is_number(match[1] + match[3]) else ("", "")
 
 
 def is_number(text: str) -> bool:
-    """Whether `text` is a number, with either decimal mark."""
+    """Whether `text` is a plain number, with either decimal mark."""
     return bool(NUMBERS["."].fullmatch(text) or NUMBERS[","].fullmatch(text))
 
 
+def is_gap(text: str) -> bool:
+    """Whether `text`, among values, stands for a missing one."""
+    return text.strip().lower() in GAPS
+
+
 def is_value(text: str) -> bool:
-    """Whether `text` is a date or a number, with or without a unit."""
-    text = plain(text)
-    return is_number(text) or is_number(_split_unit(text)[0]) or bool(_DATE.fullmatch(text))
+    """Whether `text` is a boolean, a date or a number, with or without a unit."""
+    return bool(is_number(text) or text.lower() in BOOLEANS or _DATE.fullmatch(text) or amount(text)[0])
 
 
-def decimal_mark(texts: Iterable[str]) -> str | None:
-    """The decimal mark that more of the texts need, or None if they do not tell."""
-    votes = sum(bool(NUMBERS["."].fullmatch(text)) - bool(NUMBERS[","].fullmatch(text)) for text in texts)
-    return None if votes == 0 else "." if votes > 0 else ","
+def is_word(text: str) -> bool:
+    """Whether `text` is neither a value nor a gap."""
+    return not (is_gap(text) or is_value(text))
 
 
-def interpret(texts: Sequence[str], counts: Array, decimal: str | None, dayfirst: bool | None, refuse: Refuse) -> Any:
-    """The distinct `texts` of a column, which occur `counts` times, as numbers, dates or categories.
+def can_be_misread(text: str) -> bool:
+    """Whether `text` needs an apostrophe before it to be sure of staying as it is, here or in a spreadsheet."""
+    bare = text.lstrip("'")
+    return bool(FORMULA.match(bare) or TOTAL.fullmatch(bare) or not is_word(bare) or bare != label(bare))
+
+
+def label(text: str) -> str:
+    """A cell as text: without the apostrophe that protects it, or else without the differences that nobody sees."""
+    return text[1:] if text[:1] == "'" and can_be_misread(text) else unicodedata.normalize("NFC", text).strip()
+
+
+def labels(texts: Iterable[str], keep_na: bool = True) -> Any:
+    """An array of labels. NA may be missing, or stand for North America."""
+    blanks = BLANKS - {"NA"} if keep_na else BLANKS
+    return pd.array([None if text.strip() in blanks else label(text) for text in texts], dtype="str")
+
+
+def decimal_marks(numbers: Iterable[str]) -> Counter[str]:
+    """How many of the numbers need each decimal mark."""
+    fits = ([mark for mark, pattern in NUMBERS.items() if pattern.fullmatch(number)] for number in numbers)
+    return Counter(marks[0] for marks in fits if len(marks) == 1)
+
+
+def interpret(name: str, texts: Sequence[str], which: Ints, spelling: Spelling) -> tuple[Any, str]:
+    """The values of a column's distinct `texts`, and their unit. `which` is the position of each row's text.
 
     A column that is at least half numbers, or half dates, must be so throughout.
     """
     present = [i for i, text in enumerate(texts) if not is_gap(text)]
-    sample = present[:: len(present) // 500 + 1]
-    cells = [plain(texts[i]) for i in sample]
+    cells, step = [texts[i].strip() for i in present], len(present) // 500 + 1
+    is_one_unit = len({amount(cell)[1] for cell in cells[::step]}) == 1 and (len(cells) > 1 or not spelling.codes)
+    is_code = spelling.codes and all(map(str.isalnum, cells)) and any(re.fullmatch(r"0\d+", cell) for cell in cells)
+
+    def is_amount(cell: str) -> bool:  # 1st and 4WD are labels, and so is 007.
+        return not is_code and bool(is_number(cell) or (amount(cell)[0] and (is_one_unit or not cell.isalnum())))
 
     def mostly(test: Callable[[str], Any]) -> bool:
-        passed = np.array([bool(test(cell)) for cell in cells])
-        return bool(passed.mean() >= 0.5 or np.average(passed, weights=counts[sample]) >= 0.5)
+        passed = np.array([bool(test(cell)) for cell in cells[::step]])
+        return bool(passed.mean() >= 0.5 or np.average(passed, weights=np.bincount(which)[present[::step]]) >= 0.5)
 
-    def refuse_present(position: int, problem: str) -> NoReturn:
-        refuse(present[position], problem)
-
-    if not present:
-        return np.full(len(texts), np.nan)
-    if mostly(_DATE.fullmatch):
-        values = _dates([texts[i].strip() for i in present], dayfirst, refuse_present)
-    elif mostly(_is_quantity) or (len(cells) > 1 and _common_unit(cells)):
-        values = _numbers([plain(texts[i]) for i in present], decimal, refuse_present)
-    else:
-        return categories(texts)
-    return pd.Series(values, index=present).reindex(range(len(texts))).array
+    values, unit = np.zeros(0), ""
+    if cells and all(cell.lower() in BOOLEANS for cell in cells):
+        values = pd.array([BOOLEANS[cell.lower()] for cell in cells], bool if len(cells) == len(texts) else "boolean")
+    elif cells and (mostly(_DATE.fullmatch) or (name.lower() == "date" and all(map(COMPACT_DATE.fullmatch, cells)))):
+        values = _dates(cells, spelling.dayfirst)
+    elif cells and mostly(is_amount):
+        values, unit = _numbers(cells, spelling, has_gaps=len(cells) < len(texts))
+    elif cells:
+        return labels(texts, keep_na=all(cell == cell.upper() for cell in cells)), ""
+    return pd.Series(values, index=present).reindex(range(len(texts))).array, unit
 
 
-def categories(texts: Iterable[str]) -> Any:
-    """`texts` without the differences that nobody sees, and without the guard against formulas."""
-    tidy = (unicodedata.normalize("NFC", text).strip() for text in texts)
-    bare = (text[1:] if text.startswith("'") and FORMULA.match(text) else text for text in tidy)
-    return pd.Series([text or None for text in bare], dtype=object).infer_objects().array
-
-
-def _split_unit(text: str) -> tuple[str, str]:
-    """The number and the unit of a text such as $5 or 12 kg. Any other text has no unit."""
-    match = _QUANTITY.fullmatch(text)
-    if match is None or is_number(text):
-        return text, ""
-    return match[1] + match[3], match[2] + (match[4] or "")
-
-
-def _is_quantity(text: str) -> bool:
-    """1st, 4WD and 3B are names; 12 kg, 1.5kg and 5% are amounts."""
-    number, unit = _split_unit(text)
-    return is_number(number) and not (unit and text.isalnum())
-
-
-def _common_unit(cells: Sequence[str]) -> bool:
-    parts = [_split_unit(cell) for cell in cells]
-    return len({unit for _, unit in parts}) == 1 and all(is_number(number) for number, _ in parts)
-
-
-def _numbers(cells: Sequence[str], decimal: str | None, refuse: Refuse) -> Array:
-    numbers, units = zip(*map(_split_unit, cells), strict=True)
-    own = decimal_mark(numbers)
-    mark = own or decimal or "."
-    usual = pd.Series(units).mode()[0]
-    to_python = str.maketrans({",": None, ".": None, " ": None, "'": None} | {mark: "."})
-    for position, (number, unit) in enumerate(zip(numbers, units, strict=True)):
-        if not is_number(number):
-            refuse(position, "is not a number, unlike most of its column; correct it, or empty the cell")
+def _numbers(cells: Sequence[str], spelling: Spelling, has_gaps: bool) -> tuple[Any, str]:
+    numbers, units = zip(*map(amount, cells), strict=True)
+    usual, own = pd.Series(units).mode()[0], decimal_marks(numbers)
+    mark = own.most_common(1)[0][0] if own else spelling.decimal
+    # Where semicolons separate, or the amounts are money, a point may group thousands too.
+    doubtful = "" if mark else ",." if spelling.separator == ";" or usual in {*"$€£¥₹"} else ","
+    for cell, number, unit in zip(cells, numbers, units, strict=True):
+        if not number:
+            raise CellError(cell, "is not a number; correct it, or delete a row of units or names")
         if unit != usual:
-            refuse(position, f"is in another unit than its column ({usual or 'none'}); write plain numbers")
-        if not NUMBERS[mark].fullmatch(number):
-            refuse(position, f"does not use the column's decimal mark ({mark!r}); use one mark throughout")
-        if not (own or decimal) and "," in number:
-            refuse(position, "may have a decimal comma or a thousands comma; write it as 1.234 or 1234")
-    return np.array([float(number.translate(to_python)) for number in numbers])
+            raise CellError(cell, f"is in another unit than its column ({usual or 'none'}); write plain numbers")
+        if not NUMBERS[mark or "."].fullmatch(number):
+            raise CellError(cell, f"does not use the column's decimal mark ({mark!r}); use one mark throughout")
+        if any(sign in number for sign in doubtful):
+            raise CellError(cell, "may have a decimal comma or point, or group thousands; write 1.2340 or 1234")
+    to_python = {ord(sign): "." if sign == (mark or ".") else None for sign in ",. '"}
+    plain = [number.translate(to_python) for number in numbers]
+    if not all(number.lstrip("+-").isdigit() and len(number) < 300 for number in plain):
+        return np.array(plain, dtype=np.float64), usual
+    whole = pd.to_numeric(pd.Series([int(number) for number in plain], dtype=object))
+    if whole.dtype.kind not in "iu":  # No integer type holds them.
+        return (labels(cells) if spelling.codes else whole.astype(np.float64).array), usual
+    return (whole.convert_dtypes() if has_gaps and np.abs(whole * 1.0).max() >= 2**53 else whole).array, usual
 
 
-def _dates(cells: Sequence[str], dayfirst: bool | None, refuse: Refuse) -> pd.DatetimeIndex:
-    dates = _parse_dates(cells, "ISO8601")
-    if dates.hasnans or not {"now", "today"}.isdisjoint(cells):  # pandas would look at the clock.
-        for position, cell in enumerate(cells):
-            if not _DATE.fullmatch(cell):
-                refuse(position, "is not a date, unlike most of its column; write it as 2024-01-31")
-        cells = _year_first(cells, dayfirst, refuse)
-        dates = _parse_dates(cells, "ISO8601")
-    if dates.hasnans:
-        dates = _parse_dates(cells, "mixed")
-    if dates.hasnans:
-        refuse(int(dates.isna().argmax()), "is not a date in the calendar; write it as 2024-01-31")
-    return dates
-
-
-def _parse_dates(cells: Sequence[str], style: str) -> pd.DatetimeIndex:
+def _dates(cells: Sequence[str], dayfirst: bool | None) -> pd.DatetimeIndex:
     """Times with a zone are given in UTC, since the offset of local time changes in summer."""
-    zoned = re.search(r":\d\d(?:\.\d+)? ?(?:Z|UTC|[+-]\d\d:?(?:\d\d)?)$", cells[0])
-    dates = pd.to_datetime(pd.Index(cells), format=style, errors="coerce", utc=True)
+    zoned = (first := _DATE.fullmatch(cells[0])) and first["zone"]
+    dates = pd.to_datetime(pd.Index(cells), format="ISO8601", errors="coerce", utc=True)
+    if dates.hasnans or not {"now", "today"}.isdisjoint(cells):  # pandas would look at the clock.
+        if stray := next(itertools.filterfalse(_DATE.fullmatch, cells), None):
+            raise CellError(stray, "is not a date; write it as 2024-01-31, or delete a row of units or names")
+        matches: list[Any] = list(map(_DATE.fullmatch, cells))
+        if dayfirst is None:
+            dayfirst = next((int(m["a"]) > 12 for m in matches if m["a"] and max(int(m["a"]), int(m["b"])) > 12), None)
+        plain = pd.Index([_unambiguous(match, dayfirst) for match in matches])
+        dates = pd.to_datetime(plain, format="mixed", errors="coerce", utc=True)
+    if dates.hasnans:
+        raise CellError(cells[dates.isna().argmax()], "is not a date in the calendar; write it as 2024-01-31")
     return dates if zoned else dates.tz_localize(None)
 
 
-def _year_first(cells: Sequence[str], dayfirst: bool | None, refuse: Refuse) -> list[str]:
-    """Rewrite 31/01/2024 and 1/31/24 as 2024-01-31, with one order of day and month for the whole column."""
-    matches = {i: match for i, cell in enumerate(cells) if (match := _YEAR_LAST.fullmatch(cell))}
-    if dayfirst is None:
-        telling = (int(m[1]) > 12 for m in matches.values() if max(int(m[1]), int(m[3])) > 12)
-        dayfirst = next(telling, None)
-    rewritten = list(cells)
-    for position, match in matches.items():
-        first, mark, second, year, clock = match.groups()
-        if dayfirst is None and mark != "." and int(first) != int(second):
-            refuse(position, "may have the day or the month first; write dates as 2024-01-31")
-        month, day = map(int, (first, second) if dayfirst is False else (second, first))
-        if month > 12:
-            refuse(position, "has day and month in another order than its column; write dates as 2024-01-31")
-        century = "" if len(year) == 4 else "19" if year >= "69" else "20"  # the POSIX rule
-        rewritten[position] = f"{century}{year}-{month:02}-{day:02}{clock.lstrip(',')}"
-    return rewritten
+def _unambiguous(date: re.Match[str], dayfirst: bool | None) -> str:
+    """The date with its century, by the POSIX rule, and with the year first if its month is a number."""
+    if not date["year"]:
+        return re.sub(r"-?[Qq](\d)", lambda quarter: f"-{3 * int(quarter[1]) - 2:02}", date[0])
+    year = date["year"] if len(date["year"]) == 4 else ("19" if date["year"] >= "69" else "20") + date["year"]
+    clock = date[0][date.end("year") :].lstrip(",")
+    if not date["a"]:
+        return date[0][: date.start("year")] + year + clock
+    a, b = int(date["a"]), int(date["b"])
+    if dayfirst is None and date["mark"] != "." and a != b:
+        raise CellError(date[0], "may have the day or the month first; write dates as 2024-01-31")
+    month, day = (a, b) if dayfirst is False else (b, a)
+    if month > 12:
+        raise CellError(date[0], "has day and month in another order than its column; write dates as 2024-01-31")
+    return f"{year}-{month:02}-{day:02}{clock}"

@@ -1,256 +1,145 @@
-"""Where a table lies in its text: the separator, the title rows and the header."""
+"""Where a table lies in its text: the separator, the titles above it and the header."""
 
 import csv
+import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import statistics
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from simplexnet._base.errors import InputError
-from simplexnet.io.tables.cells import decimal_mark, is_gap, is_number, is_value, plain
+from simplexnet.io.tables.cells import is_gap, is_number, is_value, is_word
 
-# In order of preference. A space stands for any run of blanks, and NUL for a table of one column.
-SEPARATORS = "\t;|, \0"
-SAMPLE_LINES, SAMPLE_CELLS = 200, 64
-ALL_VALUES = 4  # the best fit of a separator
-_COMMENT = re.compile(r"\s*(?:#+(?![N#,;\t]|DIV/|VALUE!|REF!)|%+ |// |```)\s*")
+BLANK, NONE = " ", "\x1f"  # the separators of a table aligned by blanks, and of a table of one column
+SAMPLE_ROWS, SAMPLE_COLUMNS = 200, 64
+# A line that is no row: bare separators, a comment, a code fence or a rule. #1001 is an id, and no comment.
+_RULE = r"(?:[+:,;| \t]*+[-=]){2}[-=+:,;| \t]*+"
+FILLER = re.compile(rf'(?:(?:[ \t,;|]|""(?!"))*+|[ \t]*#+(?: [^\r\n]*)?|```\w*|{_RULE})(?=\r|\n|\Z)')
+COMMENT = re.compile(r"\s*(?:#+(?![#,;|\t]|N/A|DIV/|VALUE!|REF!)|%+ |//)\s*")  # above the data
+NAME = re.compile(r"'.*|[^\W\d][\w ]*")  # One such word makes a header of a row of numbers.
 
 
 class Record(NamedTuple):
-    """The cells of one row, and the line on which it starts, counted from 1."""
+    """One row: its line, counted from 1, its text as stored, and its cells unless it is filler."""
 
     line: int
+    text: str
     cells: list[str]
 
-    @property
-    def filled(self) -> int:
-        """How many cells hold something."""
-        return sum(map(bool, self.cells))
+
+def records(text: bytes, separator: str, line: int = 1) -> Iterator[Record]:
+    """The rows in UTF-8 text."""
+    taken: list[str] = []
+
+    def lines() -> Iterator[str]:
+        for stored in io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline=""):
+            taken.append(stored)
+            is_filler = len(taken) == 1 and FILLER.match(stored)
+            yield "" if is_filler else stored.replace("\t", " ").strip() if separator == BLANK else stored
+        if taken:
+            raise InputError(f"a quote on line {line} is never closed")
+
+    for cells in csv.reader(lines(), delimiter=separator, skipinitialspace=True):
+        yield Record(line, "".join(taken), [cell if cell.startswith("'") else cell.strip() for cell in cells])
+        line += len(taken)
+        taken.clear()
 
 
-class Layout(NamedTuple):
-    """How to read a table's body. `names` has one entry a column, and is None without a header.
-
-    The last columns are `spare` if they have neither a name nor a cell, as when lines end with a separator.
-    """
-
-    separator: str
-    first_line: int
-    width: int
-    spare: int
-    names: list[str] | None
-    decimal: str | None
-
-
-def records(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator[Record]:
-    """The rows in `lines`, apart from blank lines."""
-    if separator == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first_line
-    for cells in reader:
-        if len(cells) > 1 or (cells and cells[0].strip()):
-            yield Record(line, [cell.strip() for cell in cells])
-        line = first_line + reader.line_num
-
-
-def find_layout(text: Iterable[str]) -> Layout:
-    """The layout that the first lines of `text` show."""
-    lines, comments = _head(text)
-    separator = _separator(lines)
-    rows = [row for row in records(lines, separator) if "".join(row.cells).strip("-=")]  # no rules
-    if not rows:
-        raise InputError("it is empty")
-    width = _usual_width(rows)
-    body = [row for row in rows if len(row.cells) == width]
-    numeric = _value_columns(body[len(body) // 2 :])
-    start = _first_data_row(rows, width, numeric)
-    header = _header(rows[:start], rows[start:], width) if start else None
-    if header is None and _names_among_numbers(rows[start:], numeric):
-        header, start = rows[start].cells, start + 1
-    if start == len(rows):
-        raise InputError("it has a header but no rows")
-    if header is None and (comment := comments.get(rows[start].line - 1)):
-        header = _commented_header(comment, separator, width)
-    cells = (plain(cell) for row in rows[start:] for cell in row.cells[:SAMPLE_CELLS])
-    spare = width - _used([header or [], *(row.cells for row in rows[start:])])
-    return Layout(separator, rows[start].line, width, spare, header, decimal_mark(cells))
+def used(*rows: Record) -> int:
+    """The number of columns up to the last that holds something. Lines may end with a separator."""
+    return max(next((i for i in range(len(row.cells), 0, -1) if row.cells[i - 1]), 0) for row in rows)
 
 
 def ragged(row: Record, width: int) -> InputError:
     """The error for a row that has the wrong number of cells."""
-    shown = ", ".join(row.cells)[:60]
+    count = used(row) if len(row.cells) == width else len(row.cells)
     return InputError(
-        f"line {row.line} ({shown}) has {len(row.cells)} cells where the other rows have {width}; "
-        "complete or delete it, and put quotes around values that hold the separator"
+        f"line {row.line} ({row.text.strip()[:60]}) has {count} cells where the other rows have {width}; "
+        "complete it, put quotes around values such as 1,5 that hold the separator, or an empty line below a title"
     )
 
 
-def _head(text: Iterable[str]) -> tuple[list[str], dict[int, str]]:
-    """The first lines with their comments blanked, and those comments by line."""
-    lines: list[str] = []
-    comments = {}
-    rows = size = 0
-    for line in text:
-        if mark := _COMMENT.match(line) or re.match(r'"?sep=.', line):
-            comments[len(lines) + 1], line = line[mark.end() :], "\n"
-        lines.append(line)
-        rows, size = rows + bool(line.strip(SEPARATORS + "\n")), size + len(line)
-        if rows >= SAMPLE_LINES or (size > 100_000 and rows >= 30):
-            break
-    return lines, comments
+def find_separator(text: bytes) -> str:
+    """The first that cuts the later lines into values, or else the one that is in the longest run of lines."""
+    head = re.sub(r'"[^"]*"', "quoted", text[: 1 << 20].decode(errors="replace")).splitlines()
+    lines = list(itertools.islice((line.strip(" ") for line in head if not FILLER.match(line)), SAMPLE_ROWS))
+    last = lines[len(lines) // 2 :][-10:]
+
+    def cells(separator: str) -> Iterator[str]:
+        return (cell for line in last for cell in line.split(separator.strip(" ") or None)[:SAMPLE_COLUMNS])
+
+    def longest_run(separator: str) -> int:
+        return max(len(list(run)) * has for has, run in itertools.groupby(lines, lambda line: separator in line))
+
+    found = [separator for separator in "\t;|, " if sum(separator in line for line in last) >= len(last) / 2 > 0]
+    if clean := next((separator for separator in found if not any(map(is_word, cells(separator)))), None):
+        return clean
+    if found == [",", BLANK] and not any(
+        "," in c and is_word(c) for line in lines for c in line.split()[:SAMPLE_COLUMNS]
+    ):
+        return BLANK  # Every comma is a decimal mark.
+    if found != [BLANK]:
+        return max((separator for separator in found if separator != BLANK), key=longest_run, default=NONE)
+    is_regular = any(map(is_value, cells(BLANK))) or len({len(line.split()) for line in lines}) == 1
+    return BLANK if is_regular and any(map(is_word, last)) else NONE  # 5 kg and New York are one cell each.
 
 
-def _used(rows: Iterable[list[str]]) -> int:
-    """The number of columns up to the last that holds something."""
-    return max(next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0) for cells in rows)
+def find_header(rows: list[Record]) -> tuple[Record | None, int]:
+    """The row of names among a table's first `rows`, if there is one, and the position of the first row of data.
 
-
-def _usual_width(rows: list[Record]) -> int:
-    """The commonest width. Rows with numbers count for more, and the widest wins a tie: titles are short."""
-    if len({len(row.cells) for row in rows}) == 1:
-        return len(rows[0].cells)
-    votes: Counter[int] = Counter()
-    for row in rows:
-        votes[len(row.cells)] += 4 if any(map(is_value, row.cells[:SAMPLE_CELLS])) else 1
-    return max(votes, key=lambda width: (votes[width], width))
-
-
-def _separator(lines: list[str]) -> str:
-    """The first of those that fit best."""
-    text, fits = "".join(lines), {}
-    for separator in SEPARATORS:
-        fits[separator] = _fit(lines, separator) if separator in text or separator in " \0" else 0
-        if fits[separator] == ALL_VALUES:
-            break
-    return max(fits, key=fits.__getitem__)
-
-
-def _fit(lines: list[str], separator: str) -> float:
-    """How well `separator` cuts the last lines into equal rows of values, with no other separator left."""
-    try:
-        rows = [row for row in records(lines, separator) if row.filled]
-    except csv.Error:
-        return 0
-    rows = rows[len(rows) // 2 :][-20:]
-    width = _usual_width(rows) if rows else 0
-    if width == 1 and separator != "\0":
-        return 0
-    score = 0.0
-    for row in rows:
-        if len(row.cells) == width:
-            cells = [cell for cell in row.cells if cell][:SAMPLE_CELLS]
-            marks = (ALL_VALUES if is_value(c) or is_gap(c) else 1 if re.search("[\t;|,]", c) else 3 for c in cells)
-            score += sum(marks) / len(cells)
-    return score / max(len(rows), 1)
-
-
-def _value_columns(rows: list[Record]) -> list[int]:
-    """The columns in which most of these rows have a number or a date."""
-    columns = itertools.islice(zip(*(row.cells for row in rows[-20:]), strict=True), 100 * SAMPLE_CELLS)
-    votes = (sum(1 if is_value(cell) else -1 for cell in column if not is_gap(cell)) for column in columns)
-    return [column for column, vote in enumerate(votes) if vote > 0]
-
-
-def _first_data_row(rows: list[Record], width: int, numeric: list[int]) -> int:
+    The later rows show which columns hold values. A header has words in those, and data does not.
+    """
+    voters = [row for row in rows if any(map(is_value, row.cells[:SAMPLE_COLUMNS]))] or rows
+    width = statistics.mode(len(row.cells) for row in reversed(voters))
     full = [i for i, row in enumerate(rows) if len(row.cells) == width]
-    if not numeric:  # Only text: the first row that is not a title names the columns.
-        first = next((i for i in full if rows[i].filled > 1), full[0])
-        return first if all(map(is_gap, rows[first].cells)) else first + 1
-    for i in full:
-        cells = [rows[i].cells[column] for column in numeric]
-        values, words = sum(map(is_value, cells)), sum(not (is_gap(c) or is_value(c)) for c in cells)
-        is_detail = rows[i].filled <= 2 and not is_value(rows[i].cells[0]) and _header_follows(rows[i:], numeric)
-        is_flawed = values == words > 0 and not any(map(_is_name, cells))
-        is_clean = words == 0 and (i > 0 or rows[i].filled == width)
-        if not is_detail and (values > words or is_flawed or is_clean):
-            return i
-    return full[-1]
+    last = [rows[i] for i in full[len(full) // 2 :][-10:]]
+    columns, count = enumerate(zip(*(row.cells for row in last), strict=True)), used(*last)
+    valued = [j for j, cells in columns if 0 < sum(map(is_value, cells)) >= sum(map(is_word, cells))]
+    filled = [sum(map(bool, row.cells)) for row in rows]
+    stands_apart = [i == 0 or rows[i - 1].line + 1 < row.line for i, row in enumerate(rows)]
 
+    def has_values(i: int) -> bool:
+        return any(map(is_value, rows[i].cells))
 
-def _header_follows(rows: list[Record], numeric: list[int]) -> bool:
-    """Whether a row of names comes soon after `rows[0]`, which is then a detail such as `Rows,120`."""
-    width = len(rows[0].cells)
-    for row in rows[1:10]:
-        if len(row.cells) == width and is_value(row.cells[0]):
+    def could_name(i: int) -> bool:
+        cells = rows[i].cells
+        if len(cells) < count or used(rows[i]) > width or (filled[i] <= count / 2 and not all(cells[1:count])):
             return False
-        if row.filled == width and not any(is_value(cell) or is_gap(cell) for cell in row.cells):
-            return width > 2 or 0 in numeric
-    return False
+        has_name = any(is_word(cells[j]) and NAME.fullmatch(cells[j]) for j in valued)
+        return has_name or not (has_values(i) or all(map(is_gap, cells)))
 
+    def is_title(i: int) -> bool:  # or a pair, such as `Rows,120`
+        return is_word(rows[i].cells[0]) and (filled[i] < min(3, count) or (filled[i] == 2 and has_values(i)))
 
-def _header(above: list[Record], body: list[Record], width: int) -> list[str] | None:
-    """The names in the last row `above` the body, or None if those rows are only a title."""
-    for row in above:
-        if all(is_number(cell) for cell in row.cells):
+    top = next(itertools.filterfalse(is_title, range(len(rows))), 0)
+    if has_values(top) or not could_name(top) or not (count > 2 or 0 in valued or stands_apart[top]):
+        top = 0  # With no header below them, the pairs are data.
+    data = [i for i in full if i >= top and valued and not any(is_word(rows[i].cells[j]) for j in valued)]
+    if data[:1] == [top] and not rows[top].cells[0] and not has_values(top) and could_name(top):
+        return rows[top], top + 1  # The only values are those of an index, which has no name.
+    above = [i for i in range(top, min(data, default=len(rows))) if not (data and COMMENT.match(rows[i].text))]
+    if named := list(filter(could_name, above)):
+        # Words just below a header are a faulty row, which its columns refuse. After an empty line they replace it.
+        at = max(i for i in named if i == named[0] or (data and stands_apart[i] and not has_values(i)))
+        return rows[at], at + 1
+    faulty = (i for i in above if i in full and has_values(i) and filled[i] >= min(3, count))
+    start = min([*faulty, *(i for i in above if all(map(is_number, rows[i].cells))), *(data or full)])
+    if start - 1 in above and not stands_apart[start] and not has_values(start - 1):
+        row = rows[start - 1]
+        if len(row.cells) == count - 1 and (rows[start].text[0] == '"' or 0 not in valued):
+            return row._replace(cells=["", *row.cells]), start  # R writes no name above its row labels.
+        if filled[start - 1] > 1 or all(is_value(rows[i].text.strip()) for i in data):  # 1,5 may be one value.
             raise ragged(row, width)
-    *titles, last = above
-    names = last.cells[: _used([last.cells])]
-    used = _used(row.cells for row in body) if body else width
-    if titles and titles[-1].line == last.line - 1 and _could_name(titles[-1], used):
-        raise InputError(
-            f"lines {titles[-1].line} and {last.line} ({', '.join(names)[:60]}) both look like column names; "
-            "keep one row of names, and no units or text among the numbers"
-        )
-    if len(names) == used - 1 and len(last.cells) < width and _labels_rows(body, names):
-        names.insert(0, "")  # R writes no name above its row labels.
-    if len(names) <= width and (len(names) >= min(used, width) or (len(last.cells) >= width and last.filled > 1)):
-        return names + [""] * (width - len(names))
-    adjoins = last.line == body[0].line - 1
-    if adjoins and len(names) == 1 and all(re.fullmatch(r"-?\d+,\d+", ",".join(r.cells)) for r in body):
-        raise InputError(
-            f"line {body[0].line} ({','.join(body[0].cells)}) may be two numbers, or one with a decimal "
-            "comma; name both columns, or write a decimal point"
-        )
-    if adjoins and len(names) > 1 and not any(map(is_value, names)):
-        raise InputError(
-            f"line {last.line} names {len(names)} columns, but line {body[0].line} has {width} cells; name "
-            "every column, put quotes around values that hold the separator, or an empty line below a title"
-        )
-    if any(_could_name(row, used) for row in titles):
-        raise ragged(last, width)
-    return None
+    return (rows[0], 1) if _is_numbering(rows) else (None, start)
 
 
-def _is_name(cell: str) -> bool:
-    return bool(re.fullmatch(r"[^\W\d][\w ]*", cell)) and not (is_gap(cell) or is_value(cell))
-
-
-def _could_name(row: Record, width: int) -> bool:
-    names = {cell for cell in row.cells if cell}
-    is_full = len(names) == width or (len(names) == width - 1 > 1 and not row.cells[0])
-    return is_full and not any(map(is_value, names)) and not row.cells[0].endswith(":")
-
-
-def _labels_rows(body: list[Record], names: list[str]) -> bool:
-    labels = [row.cells[0] for row in body]
-    counting = labels == [str(i + 1) for i in range(len(body))]
-    return len(names) > 1 and len(set(labels)) == len(labels) and (counting or not any(map(is_number, labels)))
-
-
-def _names_among_numbers(rows: list[Record], numeric: list[int]) -> bool:
-    """Whether the first row is a header though mostly numbers: `date,101,102`, or pandas' `0,1,2`."""
-    if len(rows) < 2:
-        return False
-    first = rows[0].cells
-    if any(_is_name(first[column]) for column in numeric):
-        return True
-    if first[0] == "" and first[1:] == [str(i) for i in range(len(first) - 1)]:
-        return True
-    if len(first) < 2 or first != [str(i) for i in range(len(first))]:
-        return False
-    if len(rows) < 5 or any(cell.lstrip("-").isdigit() for row in rows[1:] for cell in row.cells):
-        return False
-    if len(first) <= 3:
-        raise InputError(
-            f"line {rows[0].line} ({', '.join(first)}) may number the columns or be a row of data; "
-            "replace it with names, or write 0.0 for 0"
-        )
-    return True
-
-
-def _commented_header(comment: str, separator: str, width: int) -> list[str] | None:
-    """The names in a comment just above the body, where NumPy's `savetxt` puts them."""
-    names = next((row.cells for row in records([comment], separator)), [])
-    return names if len(names) == width and not any(map(is_value, names)) else None
+def _is_numbering(rows: list[Record]) -> bool:
+    """Whether the first row is `0,1,2`, as pandas names columns, and the rest show that it is no data."""
+    first, numbers = rows[0].cells, [str(i) for i in range(len(rows[0].cells))]
+    if first != numbers or len(first) < 2 or len(rows) < 5:
+        return len(rows) > 1 and first == ["", *numbers[:-1]]
+    is_header = not any(cell.lstrip("-").isdigit() for row in rows[1:] for cell in row.cells)
+    if is_header and len(first) <= 3:
+        raise InputError(f"line {rows[0].line} may number the columns or be data; name them, or write 0.0 for 0")
+    return is_header

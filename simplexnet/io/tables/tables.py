@@ -1,28 +1,26 @@
-"""Tables as people save them."""
+"""Tables as people save them. pandas parses the rows; `records` goes over them again only to find a fault."""
 
+import codecs
 import contextlib
 import csv
+import functools
 import io
 import itertools
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from typing import Any, NamedTuple, NoReturn
+import statistics
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike
-from simplexnet.io.compressed import content_suffix, read_content, writing_text
-from simplexnet.io.tables import cells as table_cells
-from simplexnet.io.tables.layout import Layout, Record, find_layout, ragged, records
+from simplexnet.io.compressed import read_content
+from simplexnet.io.tables import cells, layout
+from simplexnet.io.tables.layout import Record, ragged, records, used
 
-SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", ".dat": "\t"}
-
-# Lines of bare separators, comments and code fences. Their line ends stay, and with them the line numbers.
-_FILLER = re.compile(rb'\n(?=[ \t",;|#`])(?:[ \t]+|(?:(?:"")? *[,;\t|] *)+(?:"")?|#(?: [^\n]*)?|```)(?=\n|\Z)')
-_TOTAL = re.compile(r"(?:grand )?(?:totals?|sum):?", re.IGNORECASE)
+_FILLER = re.compile(rb'\n(?=[ \t",;|#`=+:-])' + layout.FILLER.pattern.encode())
 
 
 def read_table(path: PathLike, *, categories: Collection[str] = (), dayfirst: bool | None = None) -> pd.DataFrame:
@@ -42,172 +40,157 @@ def read_table(path: PathLike, *, categories: Collection[str] = (), dayfirst: bo
     DataFrame
         Each column holds numbers, dates, booleans or text. A first column with no name is the index.
         Without a header the names are column1, column2, ..., and ``attrs["header"]`` is False.
+        ``attrs["units"]`` has the unit of each column whose cells gave one.
 
     Raises
     ------
     FileError
         If the file is malformed or ambiguous. The message gives the line, the value and the fix.
     """
-    try:
-        text = _read_text(path)
-        layout = find_layout(_lines(text))
-        return _table(_Body.of(text, layout), categories, dayfirst)
-    except UnicodeDecodeError as error:
-        raise FileError(f"cannot read {path}: it is not UTF-8 text; save it as CSV in UTF-8") from error
-    except (InputError, csv.Error) as error:
-        raise FileError(f"cannot read {path}: {error}") from error
+    return Table(path, dayfirst).frame(categories=categories)
 
 
-def write_table(frame: pd.DataFrame, path: PathLike) -> None:
-    """Write a table that `read_table` reads back exactly, and in which a spreadsheet finds no formula.
+class Table:
+    """A text table, whose columns are given as values or as text. Only those asked for need make sense.
 
-    Parameters
-    ----------
-    frame : DataFrame
-        Its index is written first, unless it only counts the rows from zero and has no name.
-    path : path
-        Commas separate a .csv, and tabs a .tsv, .tab, .txt or .dat. Add .gz, .bz2 or .xz to compress it.
+    `places` numbers the columns by name, and an index has the empty name. The file is `above` and then `body`.
     """
-    separator = table_separator(path)
-    if frame.index.names != [None] or not frame.index.equals(pd.RangeIndex(len(frame))):
-        frame = frame.reset_index(names=[name or "" for name in frame.index.names], allow_duplicates=True)
-    columns = {i: _guarded(column) for i, (_, column) in enumerate(frame.items())}
-    names = [_as_text(str(name)) for name in frame.columns]
-    with writing_text(path) as file:
-        table = pd.DataFrame(columns, copy=False)
-        table.to_csv(file, sep=separator, header=names, index=False, na_rep="NaN", lineterminator="\n")
 
+    def __init__(self, path: PathLike, dayfirst: bool | None = None) -> None:
+        self.path, content = path, read_content(path)
+        self.bom, text = content.startswith(codecs.BOM_UTF8), content.removeprefix(codecs.BOM_UTF8)
+        if re.match(rb'[^\r\n"]*\r(?!\n)', text):
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        with self._explaining():
+            if b"\0" in text:
+                raise InputError("it has a NUL byte, so it is not UTF-8 text; save it as CSV in UTF-8")
+            self.separator = layout.find_separator(text)
+            sample = self._read_top(text)
+            marks = cells.decimal_marks(cells.amount(cell)[0] for row in sample for cell in row.cells)
+            self.spelling = cells.Spelling(self.separator, min(marks) if len(marks) == 1 else None, dayfirst)
+            self._parsed = self._parse_checked(sample)
+            given = dict(enumerate(self.header.cells if self.header else ()))
+            names = [cells.label(given[i]) if given.get(i) else f"column{i + 1}" for i in self._parsed]
+            names[0] = "" if given.get(0) == "" and len(names) > 1 else names[0]
+            self.places = {name: i for i, name in enumerate(names)}
+            if repeated := [name for i, name in enumerate(names) if self.places[name] != i]:
+                raise InputError(f"two columns are named {repeated[0]!r}; rename one")
 
-def table_separator(path: PathLike) -> str:
-    """The separator that `write_table` uses for `path`. A name that it cannot write is refused."""
-    if content_suffix(path) not in SEPARATORS:
-        raise FileError(f"cannot write {path}: a table is written as one of {', '.join(SEPARATORS)}")
-    return SEPARATORS[content_suffix(path)]
+    def frame(self, names: Collection[str] | None = None, categories: Collection[str] = (), codes: bool = True) -> Any:
+        """The values of some columns or all, as `read_table` gives them. Without `codes`, 007 is a number."""
+        columns = {name: self._parsed[self.places[name]] for name in (self.places if names is None else names)}
+        doubtful = [name for name in columns if name in categories or self._may_differ(name, columns[name], codes)]
+        spelling, units = self.spelling._replace(codes=codes), {}
+        for name, column in (columns | dict(self.text(doubtful).items())).items():
+            if column.dtype.kind == "O":
+                columns[name], units[name] = self._interpret(name, column, name in categories, spelling)
+        frame = pd.DataFrame(columns, self._parsed.index, copy=False)
+        frame = frame.set_index("").rename_axis(None) if "" in frame else frame
+        frame.attrs = {"header": self.header is not None, "units": {name: u for name, u in units.items() if u}}
+        return frame
 
-
-def _read_text(path: PathLike) -> bytes:
-    """The file's bytes, with one kind of line end."""
-    data = read_content(path)
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if b"\0" in data:
-        line = data.count(b"\n", 0, data.index(b"\0")) + 1
-        raise InputError(f"line {line} has a NUL byte, so it is not UTF-8 text; save it as CSV in UTF-8")
-    return data
-
-
-def _lines(text: bytes) -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(text), encoding="utf-8-sig")
-
-
-class _Body(NamedTuple):
-    """The rows below the header. pandas parses them; `records` goes over them again only to find a fault."""
-
-    text: bytes
-    layout: Layout
-
-    @classmethod
-    def of(cls, text: bytes, layout: Layout) -> "_Body":
-        start = sum(map(len, itertools.islice(io.BytesIO(text), layout.first_line - 1)))
-        return cls(_FILLER.sub(b"\n", text[start:]), layout)
+    def text(self, names: Sequence[str]) -> pd.DataFrame:
+        """The cells of some columns, as they are written."""
+        places = [self.places[name] for name in names]
+        found = self._parse(usecols=places, dtype=object, na_filter=False) if places else self._parsed
+        return found[places].set_axis(names, axis=1)
 
     def records(self) -> Iterator[Record]:
-        return records(_lines(self.text), self.layout.separator, self.layout.first_line)
+        """The rows of the body, and the filler between them."""
+        return records(self.body, self.separator, self._first_line)
 
-    def line(self, row: int) -> int:
-        return next(itertools.islice(self.records(), row, None)).line
+    def _read_top(self, text: bytes) -> list[Record]:
+        """Set what lies above the data, and give its first rows."""
+        top, rows, size = [], [], 0
+        for record in records(text, self.separator):
+            top.append(record)
+            rows += [record] * bool(record.cells)
+            if len(rows) == layout.SAMPLE_ROWS or ((size := size + len(record.cells)) > 20_000 and len(rows) > 30):
+                break
+        self.header, start = layout.find_header(rows) if rows else (None, 0)
+        if start == len(rows):
+            raise InputError("it has a header but no rows" if rows else "it is empty")
+        self.above, self._first_line = top[: top.index(rows[start])], rows[start].line
+        self.body = text[sum(len(record.text.encode()) for record in self.above) :]
+        if not self.header and self.above and (mark := layout.COMMENT.match(self.above[-1].text)):  # as NumPy writes it
+            names = next(records(self.above[-1].text[mark.end() :].encode() + b"\n", self.separator))
+            if len(names.cells) == len(rows[start].cells) and not any(map(cells.is_value, names.cells)):
+                self.header = self.above[-1]._replace(cells=names.cells)
+        return rows[start:]
 
-    def check_widths(self, least: int) -> None:
-        for row in self.records():
-            if not least <= len(row.cells) <= self.layout.width:
-                raise ragged(row, self.layout.width)
+    @functools.cached_property
+    def _rows(self) -> bytes:
+        """The body without its filler."""
+        ends = [0, *(filler.start() for filler in _FILLER.finditer(self.body))]
+        if any(self.body.count(b'"', *span) % 2 for span in itertools.pairwise(ends)):  # It may be inside a cell.
+            return "".join(record.text for record in self.records() if record.cells).encode()
+        return _FILLER.sub(b"\n", self.body) if len(ends) > 1 else self.body
 
-    def parse(self, as_text: Collection[int]) -> pd.DataFrame:
-        separator, decimal = self.layout.separator, self.layout.decimal
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        """With `low_memory`, pandas would guess a column's type anew in each chunk."""
+        options |= {"sep": r"\s+" if self.separator == layout.BLANK else self.separator, "names": range(self._width)}
+        return pd.read_csv(io.BytesIO(self._rows), header=None, skipinitialspace=True, low_memory=False, **options)
+
+    def _parse_checked(self, sample: list[Record]) -> pd.DataFrame:
+        """pandas fills a short row without a word, and takes a long first row for one with an index."""
+        rows, parsed = [self.header or sample[0], *sample], None
+        self._width = width = statistics.mode(len(row.cells) for row in [sample[-1], *rows])
+        least, decimal = min(used(*rows), width), "," if self.spelling.decimal == "," != self.separator else "."
+        with contextlib.suppress(pd.errors.ParserError):
+            parsed = self._parse(decimal=decimal, na_values=cells.BLANKS, keep_default_na=False)
+            least = next((i for i in range(width, least, -1) if parsed[i - 1].notna().any()), max(least, 1))
+        if parsed is None or len(sample[0].cells) > width or parsed[least - 1].hasnans:
+            for row in self.records():
+                if row.cells and not least <= len(row.cells) <= width:
+                    raise ragged(row, width)
+        if parsed is None:
+            raise InputError("its quotes do not pair up")
+        for i, cell in enumerate(parsed.iloc[-1].tolist()):
+            if isinstance(cell, str) and cells.TOTAL.fullmatch(cell) and (parsed[i] == cell).sum() == 1:
+                raise InputError(f"line {self._line(len(parsed) - 1)} ({cell!r}) is a row of totals; delete it")
+        return parsed.iloc[:, :least]
+
+    def _may_differ(self, name: str, column: pd.Series, codes: bool) -> bool:
+        """Whether pandas may have changed the meaning of a column: NA, 20240131, 1.234, 007, or 19 digits."""
+        kind = column.dtype.kind
+        if kind not in "fiu":
+            return column.hasnans and b"NA" in self.body
+        if name.lower() == "date" or (kind == "f" and self.separator == ";" and not self.spelling.decimal):
+            return True
+        values = column.to_numpy()  # Its first rows nearly always show a column of fractions.
+        is_whole = kind != "f" or not any((np.floor(part) < part).any() for part in (values[:99], values))
+        return codes and is_whole and (self._has_padding or (kind == "f" and column.abs().max() >= 2**53))
+
+    @functools.cached_property
+    def _has_padding(self) -> bool:
+        """Whether a cell may be a whole number with a zero in front. A search that starts with a literal is quick."""
+        leads = (re.escape(lead) for lead in {*self.separator, *'\n\t" '} if lead.encode() in self.body)
+        found = (re.search(rf"{lead}0\d++(?![-:./])".encode(), self.body) for lead in leads)
+        return bool(re.match(rb"0\d", self.body) or any(found))
+
+    def _interpret(self, name: str, column: pd.Series, is_category: bool, spelling: cells.Spelling) -> tuple[Any, str]:
+        parsed, is_plain = self._parsed[self.places[name]], not is_category and name.lower() != "date"
+        if is_plain and parsed.dtype.kind == "i" and not re.search(r"\n\s*0\d", "\n".join(["", *column.tolist()])):
+            return parsed, ""  # The zeros in front are in another column.
+        which, distinct = pd.factorize(column, use_na_sentinel=False)
+        texts = ["" if text != text else str(text) for text in distinct.tolist()]
         try:
-            return pd.read_csv(
-                io.BytesIO(self.text),
-                sep=r"\s+" if separator == " " else separator.replace("\0", "\x1f"),
-                decimal=decimal if decimal and decimal != separator else ".",
-                header=None,
-                dtype=dict.fromkeys(as_text, object),
-                na_values=table_cells.BLANKS,
-                keep_default_na=False,
-                skipinitialspace=True,
-                low_memory=False,  # Otherwise a column's type is guessed anew in each chunk.
-            )
-        except pd.errors.ParserError as error:
-            self.check_widths(self.layout.width)
-            *_, last = self.records()
-            raise InputError(f"a quote on line {last.line} is never closed") from error
+            found = (cells.labels(texts), "") if is_category else cells.interpret(name, texts, which, spelling)
+        except cells.CellError as error:
+            cell, problem = error.args
+            line = self._line(int((which == [text.strip() for text in texts].index(cell)).argmax()))
+            raise FileError(f"cannot read {self.path}: line {line}, column {name!r}: {cell[:60]!r} {problem}") from None
+        return found[0].take(which), found[1]
 
+    def _line(self, row: int) -> int:
+        return next(itertools.islice((record.line for record in self.records() if record.cells), row, None))
 
-def _table(body: _Body, categories: Collection[str], dayfirst: bool | None) -> pd.DataFrame:
-    header = body.layout.names
-    given = [
-        name if isinstance(name, str) else "" for name in table_cells.categories(header or [""] * body.layout.width)
-    ]
-    names = [name or f"column{i + 1}" for i, name in enumerate(given)]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise InputError(f"two columns are named {repeated[0]!r}; rename one")
-    raw = body.parse([i for i, name in enumerate(names) if name in categories])
-    for _ in range(body.layout.spare):
-        if raw.iloc[:, -1].isna().all():
-            raw = raw.iloc[:, :-1]
-    if raw.iloc[:, -1].hasnans:  # pandas fills a short row without a word.
-        body.check_widths(raw.shape[1])
-    _check_for_totals(body, raw)
-    columns = {
-        name: _column(body, name, column, name in categories, dayfirst)
-        for name, (_, column) in zip(names, raw.items(), strict=False)
-    }
-    frame = pd.DataFrame(columns, copy=False)
-    if header and len(columns) > 1 and given[0] in ("", "#", "Unnamed: 0"):
-        frame = frame.set_index(names[0]).rename_axis(None)
-    frame.attrs["header"] = header is not None
-    return frame
-
-
-def _column(body: _Body, name: str, column: pd.Series, is_text: bool, dayfirst: bool | None) -> Any:
-    if column.dtype.kind in "fiub":
-        return _numbered_dates(column) if name.lower() == "date" else column
-    codes, distinct = pd.factorize(column)
-    texts = [str(text) for text in distinct.tolist()]
-
-    def refuse(position: int, problem: str) -> NoReturn:
-        line = body.line(int((codes == position).argmax()))
-        raise InputError(f"line {line}, column {name!r}: {texts[position][:60]!r} {problem}")
-
-    if is_text:
-        values = table_cells.categories(texts)
-    else:
-        counts = np.bincount(codes[codes >= 0], minlength=len(texts))
-        values = table_cells.interpret(texts, counts, body.layout.decimal, dayfirst, refuse)
-    return pd.api.extensions.take(values, codes, allow_fill=True)
-
-
-def _numbered_dates(column: pd.Series) -> pd.Series:
-    """A column called date may hold 20240131, or a spreadsheet's count of days."""
-    known = column.dropna()
-    if len(known) and known.between(20_000, 80_000).all():
-        return pd.to_datetime(column, unit="D", origin="1899-12-30").dt.round("s")
-    if column.dtype.kind == "i" and column.between(1800_01_01, 2200_01_01).all():
-        with contextlib.suppress(ValueError):
-            return pd.to_datetime(column.astype(str), format="%Y%m%d")
-    return column
-
-
-def _check_for_totals(body: _Body, raw: pd.DataFrame) -> None:
-    for position, cell in enumerate(raw.iloc[-1].tolist()):
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) and (raw[position] == cell).sum() == 1:
-            raise InputError(f"line {body.line(len(raw) - 1)} ({cell!r}) is a row of totals; delete it")
-
-
-def _guarded(column: pd.Series) -> pd.Series:
-    return column if column.dtype.kind in "fiubMm" else column.astype(object).map(_as_text)
-
-
-def _as_text(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running `value`."""
-    is_formula = isinstance(value, str) and table_cells.FORMULA.match(value) and not table_cells.is_number(value)
-    return f"'{value}" if is_formula else value
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeDecodeError as error:
+            raise FileError(f"cannot read {self.path}: it is not UTF-8 text; save it as CSV in UTF-8") from error
+        except (InputError, csv.Error) as error:
+            hint = "; a quote may never be closed" * isinstance(error, csv.Error)
+            raise FileError(f"cannot read {self.path}: {error}{hint}") from error

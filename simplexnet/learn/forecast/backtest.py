@@ -24,7 +24,8 @@ class Backtest:
     actual
         (T, n) their values, NaN where missing.
     predictions
-        For "model", "last value" and "seasonal", the (T, H, n) forecasts of those rows.
+        For "model", "last value", "seasonal" and "mean", the (T, H, n) forecasts of those rows. The mean is that of
+        all the rows before them.
     season
         The period of the seasonal forecast, in rows.
     future
@@ -65,6 +66,7 @@ def score(
         "model": [ahead[longest - h :, i][: len(rows)] for i, h in enumerate(horizons)],
         "last value": [values[rows - h] for h in horizons],
         "seasonal": [values[np.maximum(rows - seasonal_lag(h, season), 0)] for h in horizons],
+        "mean": [np.tile(np.nanmean(series.values[:start], axis=0), (len(rows), 1))] * len(horizons),
     }
     stacked = {name: np.stack(parts, axis=1) for name, parts in predictions.items()}
     return Backtest(series.names, horizons, series.index[start:], series.values[start:], stacked, season)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,8 +25,9 @@ class Calendar(NamedTuple):
         """The calendar that two or more sorted, distinct dates suggest."""
         local = dates.tz_localize(None)
         step = pd.Series(local[1:] - local[:-1]).abs().mode().iloc[0] or DAY
-        if step >= 28 * DAY and (_end_months(local) or local.day.nunique() == 1):
-            return cls(int(pd.Series(np.diff(12 * local.year + local.month)).mode().iloc[0]), 0)
+        months = pd.Series(np.diff(12 * local.year + local.month))
+        if step >= 26 * DAY and months.all() and _day_rule(local)[1] > 0.75 and not _is_weekly(local):
+            return cls(int(months.mode().iloc[0]), 0)
         # A weekday or an hour is off only if it had several chances to appear.
         span = local[-1] - local[0]
         weekdays = sorted(set(local.day_of_week)) if step <= DAY and span >= 16 * DAY else None
@@ -52,6 +54,8 @@ class Calendar(NamedTuple):
 
     def after(self, dates: pd.DatetimeIndex, count: int) -> pd.DatetimeIndex:
         """The `count` dates that follow `dates`."""
+        if self.months:  # The last date may be off its usual day, for a holiday.
+            return self._steps(dates, dates[-1], periods=count + 1)[1:]
         for steps in (count, LONGEST_GRID * count, 7 * 86_400 + LONGEST_GRID * count):
             grid = self._steps(dates, dates[-1], periods=steps + 1)
             if len(later := grid[grid > dates[-1]]) >= count:
@@ -59,11 +63,14 @@ class Calendar(NamedTuple):
         return Calendar(self.months, self.nanoseconds).after(dates, count)
 
     def _steps(self, dates: pd.DatetimeIndex, start: pd.Timestamp, **limit: Any) -> pd.DatetimeIndex:
-        days, rest = divmod(self.nanoseconds, DAY.value)
         if self.months:
-            step = pd.offsets.MonthEnd(self.months) if _end_months(dates) else pd.DateOffset(months=self.months)
-        else:
-            step = pd.Timedelta(self.nanoseconds) if rest else pd.offsets.Day(days)  # A day may have 23 hours.
+            first = start.tz_localize(None).replace(day=1)
+            limit = {name: value.tz_localize(None) if name == "end" else value for name, value in limit.items()}
+            months = pd.date_range(first, freq=pd.offsets.MonthBegin(self.months), name=dates.name, **limit)
+            grid = months + pd.to_timedelta(_day_rule(dates)[0](months) - 1, unit="D").as_unit(months.unit)
+            return grid.tz_localize(dates.tz, ambiguous=True, nonexistent="shift_forward").rename(dates.name)
+        days, rest = divmod(self.nanoseconds, DAY.value)
+        step = pd.Timedelta(self.nanoseconds) if rest else pd.offsets.Day(days)  # A day may have 23 hours.
         grid = pd.date_range(start, freq=step, name=dates.name, **limit)
         if self.weekdays is not None:
             grid = grid[grid.day_of_week.isin(self.weekdays)]
@@ -74,5 +81,23 @@ def _seconds(dates: pd.DatetimeIndex) -> pd.Index:
     return 3600 * dates.hour + 60 * dates.minute + dates.second
 
 
-def _end_months(dates: pd.DatetimeIndex) -> bool:
-    return bool((dates.day == dates.days_in_month).all())
+def _is_weekly(dates: pd.DatetimeIndex) -> bool:
+    """Whether every step is the same number of weeks, as no rule of months makes it for long."""
+    steps = (dates[1:] - dates[:-1]).unique()
+    return len(dates) > 3 and len(steps) == 1 and steps[0] % (7 * DAY) == pd.Timedelta(0)
+
+
+def _day_rule(dates: pd.DatetimeIndex) -> tuple[Callable[[pd.DatetimeIndex], Any], float]:
+    """The rule that best gives the day of each date from the first of its month, and the share that it gets right."""
+    dates = dates.tz_localize(None).normalize()
+    day, weekday, week = dates.day.max(), dates[-1].day_of_week, (dates[-1].day - 1) // 7
+    rules: list[Callable[[pd.DatetimeIndex], Any]] = [
+        lambda first: first.days_in_month,
+        lambda first: np.minimum(day, first.days_in_month),
+        lambda first: (first + pd.offsets.BMonthEnd(0)).day,
+        lambda first: (first + pd.offsets.BMonthBegin(0)).day,
+        lambda first: 1 + 7 * min(week, 3) + (weekday - first.day_of_week) % 7,  # such as the third Friday
+        lambda first: first.days_in_month - (first.day_of_week + first.days_in_month - 1 - weekday) % 7,  # the last
+    ]
+    firsts = dates - pd.to_timedelta(dates.day - 1, unit="D")
+    return max(((rule, float(np.mean(rule(firsts) == dates.day))) for rule in rules), key=lambda pair: pair[1])

@@ -15,7 +15,8 @@ from torch import Tensor
 
 BLOCK = 1 << 18  # values in one block of windows
 PERIODS = 16  # into which the test for a gain cuts the validation rows
-# Many series are random walks, so leaving the last value takes strong evidence. Later steps take less.
+# Many series are random walks or noise, so leaving the last value or the mean takes strong evidence.
+# Later steps take less.
 FIRST_CONFIDENCE, LATER_CONFIDENCE = 0.99, 0.7
 
 
@@ -60,7 +61,8 @@ class Examples(NamedTuple):
 
         Neighbouring windows err alike, so the t-test compares whole periods.
         """
-        naive = self.losses(lambda z: z[..., -1:]).sum(dim=0)
+        last, mean = (self.losses(naive).sum(dim=0) for naive in (lambda z: z[..., -1:], lambda z: 0 * z[..., -1:]))
+        naive = torch.minimum(last, mean)
         confidences = np.where((before.sum(dim=0) < 0.98 * naive).numpy(), LATER_CONFIDENCE, FIRST_CONFIDENCE)
         found = []
         for i, horizon in enumerate(self.horizons.tolist()):

@@ -25,6 +25,7 @@ from simplexnet.learn.forecast.examples import BLOCK
 from simplexnet.learn.forecast.network import DefaultNetwork, ForecastNetwork, PaperNetwork, Shape
 from simplexnet.learn.forecast.series import Series, as_series, filled, find_season, listed
 from simplexnet.learn.forecast.training import train_network
+from simplexnet.learn.units import Units, check_units
 from simplexnet.nets.hnn.architectures import ARCHITECTURES
 from simplexnet.topology.complex import Complex
 
@@ -32,6 +33,7 @@ from simplexnet.topology.complex import Complex
 PRESETS = {"default": (48, 8), "paper": (52, 1)}
 LEAST_WINDOWS = 8  # in the training rows, and in the validation rows
 LONGEST_SEASON = 400  # that is looked for, unless the window is longer
+_STORED_NAMES = {"epochs": "max_epochs", "validation": "validation_fraction"}  # in files of format version 1
 
 
 class HNNForecaster(BaseEstimator):
@@ -44,19 +46,19 @@ class HNNForecaster(BaseEstimator):
     window : int, optional
         The rows that a forecast reads. By default 30 or three seasons, and less for a short series.
     preset : {"default", "paper"}
-        The default starts from the last value or the season, and adds linear regressions, the LSTM and the
-        HNN, each only where validation shows a gain. "paper" is the LSTM and the HNN alone.
+        The default starts from the last value, the season or the mean, and adds linear regressions, the LSTM and
+        the HNN, each only where validation shows a gain. "paper" is the LSTM and the HNN alone.
     architecture : {"hnn", "mlp-hnn", "mlp-res", "mlp", None}
         The HNN or one of the paper's ablations of it. None leaves the default model without it.
     season : int, optional
         The period in rows. By default it is found in the training rows.
-    validation : float
+    validation_fraction : float
         The share of the rows, at the end, that only selects and never trains.
     dependence : {"pearson", "spearman", "mutual-information"}
         The weights of the graph: between the series' changes, or for the paper between their values.
     hidden, channels : int, optional
         The LSTM's width and the values in each neuron of the HNN; by default the preset's.
-    epochs : int
+    max_epochs : int
         The most rounds of training for each network. A round is a bounded number of steps.
     max_outputs : int
         More series times horizons than this are refused.
@@ -81,11 +83,11 @@ class HNNForecaster(BaseEstimator):
         preset: str = "default",
         architecture: str | None = "hnn",
         season: int | None = None,
-        validation: float = 0.25,
+        validation_fraction: float = 0.25,
         dependence: str = "pearson",
         hidden: int | None = None,
         channels: int | None = None,
-        epochs: int = 10,
+        max_epochs: int = 10,
         max_outputs: int = 200_000,
         random_state: int | None = 0,
     ) -> None:
@@ -94,11 +96,11 @@ class HNNForecaster(BaseEstimator):
         self.preset = preset
         self.architecture = architecture
         self.season = season
-        self.validation = validation
+        self.validation_fraction = validation_fraction
         self.dependence = dependence
         self.hidden = hidden
         self.channels = channels
-        self.epochs = epochs
+        self.max_epochs = max_epochs
         self.max_outputs = max_outputs
         self.random_state = random_state
 
@@ -123,8 +125,9 @@ class HNNForecaster(BaseEstimator):
         network.fit_scaling(known)
         if isinstance(network, DefaultNetwork):
             network.linear.fit_factors((torch.tensor(filled(known)) - network.centre) / network.scale)
-        self.history_ = train_network(network, data.values, len(known), self.epochs, generator, progress or silent)
+        self.history_ = train_network(network, data.values, len(known), self.max_epochs, generator, progress or silent)
         self.network_, self.complex_, self.calendar_, self.notes_ = network, K, data.calendar, list(data.notes)
+        self.units_: Units = dict(data.units or {})
         if (constant := np.nanmax(known, axis=0) == np.nanmin(known, axis=0)).any():
             self.notes_.append(f"constant in the training rows: {listed(data.columns[constant])}")
         return self
@@ -152,7 +155,9 @@ class HNNForecaster(BaseEstimator):
         if network.hnn is not None:
             network.hnn = network.hnn.rewired(K, generator)
         if train:
-            self.history_ = train_network(network, data.values, len(known), self.epochs, generator, progress or silent)
+            self.history_ = train_network(
+                network, data.values, len(known), self.max_epochs, generator, progress or silent
+            )
         self.network_, self.complex_ = network, K
         return self
 
@@ -189,7 +194,7 @@ class HNNForecaster(BaseEstimator):
         return pd.DataFrame(values, data.labels_ahead(shape.horizons), data.columns)
 
     def backtest(self, series: Any, test: float = 0.2, *, progress: Progress | None = None) -> Backtest:
-        """Fit on all but the last rows, and score on those beside the last-value and seasonal forecasts.
+        """Fit on all but the last rows, and score on those beside the last value, the season and the mean.
 
         Parameters
         ----------
@@ -238,18 +243,19 @@ class HNNForecaster(BaseEstimator):
             "complex": self.complex_,
             "calendar": self.calendar_,
             "notes": self.notes_,
+            "units": self.units_,
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> Self:
         """The inverse of `to_state`."""
-        model = cls(**state["parameters"])
+        model = cls(**{_STORED_NAMES.get(name, name): value for name, value in state["parameters"].items()})
         parts = Shape(*state["shape"]), state["complex"], torch.Generator()
         network = PaperNetwork(*parts) if state["stages"] is None else DefaultNetwork(*parts, state["stages"])
         network.load_state_dict({name: torch.tensor(array) for name, array in state["weights"].items()})
         model.network_, model.complex_ = network.eval(), state["complex"]
         model.calendar_ = state["calendar"] and Calendar(*state["calendar"])
-        model.notes_, model.history_ = state["notes"], {}
+        model.notes_, model.history_, model.units_ = state["notes"], {}, state.get("units")
         return model
 
     @property
@@ -268,7 +274,7 @@ class HNNForecaster(BaseEstimator):
         if self.architecture is not None or self.preset == "paper":
             one_of(self.architecture, ARCHITECTURES, "architecture")
         one_of(self.dependence, METHODS, "dependence")
-        whole(self.epochs, "epochs")
+        whole(self.max_epochs, "max_epochs")
         if self.season is not None:
             whole(self.season, "season", 2)
         single = not isinstance(self.horizon, Sequence | np.ndarray)
@@ -290,7 +296,7 @@ class HNNForecaster(BaseEstimator):
         )
 
     def _check_length(self, rows: int, shape: Shape, test: float = 0.0) -> None:
-        share, longest = _share(self.validation, "validation"), max(shape.horizons)
+        share, longest = _share(self.validation_fraction, "validation_fraction"), max(shape.horizons)
         training = (shape.window + longest - 1 + LEAST_WINDOWS) / (1 - share)
         validation = (longest - min(shape.horizons) + LEAST_WINDOWS) / share
         if rows < (least := math.ceil(math.ceil(max(training, validation)) / (1 - test))):
@@ -301,7 +307,7 @@ class HNNForecaster(BaseEstimator):
 
     def _training_part(self, data: Series, shape: Shape) -> Floats:
         self._check_length(len(data), shape)
-        rows = data.values[: _before(len(data), self.validation)]
+        rows = data.values[: _before(len(data), self.validation_fraction)]
         if (empty := np.isnan(rows).all(axis=0)).any():
             raise InputError(f"the first {len(rows)} rows, which train, have no value of {listed(data.columns[empty])}")
         return rows
@@ -313,7 +319,9 @@ class HNNForecaster(BaseEstimator):
 
     def _matched(self, series: Any) -> Series:
         names = self._network.shape.names
-        return as_series(series, self.calendar_).with_columns(names)
+        data = as_series(series, self.calendar_, names).with_columns(names)
+        check_units(names, self.units_, data.units)
+        return data
 
     def _predict(self, windows: Any) -> Floats:
         """(B, horizons, n), a block of windows at a time."""

@@ -10,11 +10,12 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet.learn.forecast.examples import Examples, errors
-from simplexnet.learn.forecast.series import seasonal_lag
+from simplexnet.learn.forecast.series import seasonal_lag, wanders
 
 FACTORS = 8
 FAR = 4  # standard deviations of the training rows
 VIEWS = 3  # of a series: itself, its part in the first principal component, and in the first FACTORS
+LUCK = 8  # Over k windows, a forecast must beat the mean by LUCK / k of its squared error.
 PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
 
 
@@ -110,11 +111,31 @@ class Cross(Ridge):
         return (factors.T @ centred(z[..., -self.lags :])[0]).flatten(1)[None]
 
 
-STAGES = {"shared": Shared, "level": Level, "own": Own, "cross": Cross}
+class Mean(nn.Module):
+    """Replaces the forecast of some series by the mean of their training rows, or by that of the window."""
+
+    weight: Tensor  # (n, 2, horizons) 1 where the first or the second of those is used, and otherwise 0
+
+    def __init__(self, n: int, window: int, horizons: int) -> None:
+        super().__init__()
+        self.register_buffer("weight", torch.zeros(n, 2, horizons, dtype=torch.float64))
+
+    def means(self, z: Tensor) -> Tensor:
+        """(batch, n, 2) both means. A series that has moved far from its training rows has only the window's."""
+        level = z.mean(dim=2, keepdim=True)
+        return torch.cat([level - familiar(level), level], dim=2)
+
+    def added(self, forecast: Tensor, z: Tensor, factors: Tensor) -> Tensor:
+        """`forecast`, with the means where they are used."""
+        return forecast * (1 - self.weight.sum(dim=1)) + (self.means(z)[..., None] * self.weight).sum(dim=2)
+
+
+REGRESSIONS = {"shared": Shared, "level": Level, "own": Own, "cross": Cross}
+STAGES = {**REGRESSIONS, "mean": Mean}
 
 
 class LinearPath(nn.Module):
-    """The naive forecast plus the regressions named in `stages`."""
+    """The naive forecast plus the regressions named in `stages`, and the mean where none of them beats it."""
 
     factors: Tensor
     repeated: Tensor
@@ -152,7 +173,7 @@ class LinearPath(nn.Module):
             better = validation.gains(validation.losses(self), validation.losses(lambda z: z[..., rows]))
             self.repeated[better] = rows[better]
         losses = validation.losses(self)
-        for name, kind in STAGES.items():
+        for name, kind in REGRESSIONS.items():
             stage = kind(*self.sizes)
             self._solve(stage, training, validation)
             self.stages[name] = stage
@@ -162,11 +183,37 @@ class LinearPath(nn.Module):
             losses = torch.where(used, found, losses)
             if not used.any():
                 del self.stages[name]
+        self._fall_back_on_the_mean(training, validation)
+
+    def _fall_back_on_the_mean(self, training: Examples, validation: Examples) -> None:
+        """Use a mean where it beats a series' last value, unless the path beats that mean by more than luck.
+
+        The path must do so on the validation rows, and since those may be few, on them and the training rows together.
+        """
+        stage, known = Mean(*self.sizes), training.inputs[: int(training.starts[-1]) + training.window]
+        if (walks := wanders(known.numpy())).all():
+            return
+        n, _, horizons = self.sizes
+        losses, count = torch.zeros(n, 4, horizons, dtype=torch.float64), 0  # both means, the path and the last value
+        for examples in (validation, training):
+            for z, target in examples.blocks():
+                rivals = (*stage.means(z).split(1, dim=2), self(z), z[..., -1:])
+                losses += torch.stack([errors(rival, target).square().sum(dim=0) for rival in rivals], dim=1)
+            count += len(examples.starts)
+            handicaps = (1 + LUCK / count) ** torch.tensor([[0], [0.5], [1]])
+            best = (losses[:, :3] * handicaps).argmin(dim=1, keepdim=True)
+            stage.weight = torch.where(best < 2, (best == torch.arange(2)[:, None]).double(), stage.weight)
+        stage.weight *= losses[:, :2] < losses[:, 3:]
+        stage.weight[walks] = 0
+        if stage.weight.any():
+            self.stages["mean"] = stage
 
     def parts(self, horizon: int) -> list[str]:
         """The names of what is in use at the horizon with this position."""
         naive = "last value" if self.repeated[horizon] == self.sizes[1] - 1 else "seasonal"
         weights = {name: stage.get_buffer("weight") for name, stage in self.stages.items()}
+        if "mean" in weights and weights["mean"][..., horizon].sum() == self.sizes[0]:
+            return ["mean"]
         return [naive, *(name for name, weight in weights.items() if weight[..., horizon :: self.sizes[2]].any())]
 
     def _solve(self, stage: Ridge, training: Examples, validation: Examples) -> None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,8 +13,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import InputError
 from simplexnet.learn.forecast.calendar import Calendar
+from simplexnet.learn.forecast.order import in_time_order
+from simplexnet.learn.units import Units, units_of
 
-TIME_NAMES = {"t", "time", "timestamp", "date", "year", "day", "week", "month", "period", "step", "index", "id"}
+UNIT_ROOT = 20  # One long random walk in a hundred passes it; see `wanders`.
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Series:
     index: pd.Index  # (T,)
     calendar: Calendar | None
     notes: list[str]
+    units: Units = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -58,10 +61,11 @@ class Series:
         return pd.Index(self.index[-1] + _usual_step(self.index) * ahead, name=self.index.name)
 
 
-def as_series(data: Any, calendar: Calendar | None = None) -> Series:
+def as_series(data: Any, calendar: Calendar | None = None, keep: Collection[str] = ()) -> Series:
     """Check an array or a data frame, sort it by time, and add a row of NaN for each missing date.
 
-    The dates follow `calendar` if they can, and otherwise one of their own.
+    The dates follow `calendar` if they can, and otherwise one of their own. The columns to `keep` are series,
+    even if they look like times.
     """
     if isinstance(data, Series):
         return data
@@ -72,7 +76,9 @@ def as_series(data: Any, calendar: Calendar | None = None) -> Series:
         if array.ndim not in (1, 2):
             raise InputError(f"series must have shape (rows, series), not {array.shape}")
         data = pd.DataFrame(array, copy=False)
-    frame, notes = _in_order(_by_time(data))
+    if data.columns.has_duplicates:
+        raise InputError(f"more than one column is named {listed(data.columns[data.columns.duplicated()])}")
+    frame, notes = in_time_order(data, keep)
     if frame.empty:
         raise InputError(f"there is nothing to forecast: {frame.shape[1]} series of {len(frame)} rows")
     grid, calendar = _grid(frame.index, calendar)
@@ -84,7 +90,7 @@ def as_series(data: Any, calendar: Calendar | None = None) -> Series:
     values = _numbers(frame)
     if missing := int(np.isnan(values).sum()):
         notes.append(f"{missing:,} missing values repeat the one before as inputs, and are not scored")
-    return Series(values, frame.columns, frame.index, calendar, notes)
+    return Series(values, frame.columns, frame.index, calendar, notes, units_of(data))
 
 
 def windows(series: Any, window: int) -> Array:
@@ -135,6 +141,16 @@ def find_season(values: Floats, longest: int) -> int | None:
     return int(min(lags[first : first + width], key=lambda lag: change[lag - 1 :: lag].mean()))
 
 
+def wanders(values: Floats) -> Array:
+    """For each of (T, n) series, whether it may be a random walk or follow a trend, and not return to its mean.
+
+    It is the test of Dickey and Fuller, in the form T (1 - r) for the correlation r of neighbouring rows.
+    """
+    z = filled(values) - np.nanmean(values, axis=0)
+    z /= np.maximum(np.abs(z).max(axis=0), np.finfo(float).tiny)
+    return np.square(np.diff(z, axis=0)).sum(axis=0) <= 2 * z.var(axis=0) * min(UNIT_ROOT, 0.6 * len(z))
+
+
 def seasonal_lag(horizon: int, season: int) -> int:
     """How far before a target lies the latest known row of the same phase."""
     return -(-horizon // season) * season
@@ -146,49 +162,8 @@ def listed(names: Any) -> str:
     return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
-def _by_time(frame: pd.DataFrame) -> pd.DataFrame:
-    """`frame` with dates or numbers as its index."""
-    if frame.columns.has_duplicates:
-        raise InputError(f"more than one column is named {listed(frame.columns[frame.columns.duplicated()])}")
-    frame = frame.to_timestamp() if isinstance(frame.index, pd.PeriodIndex) else frame
-    if isinstance(frame.index, pd.DatetimeIndex) or frame.empty:
-        return frame
-    if frame.index.inferred_type in ("date", "datetime"):
-        return frame.set_axis(pd.to_datetime(frame.index))
-    for name, column in frame.items():
-        if pd.api.types.infer_dtype(column) in ("datetime64", "datetime", "date"):
-            return frame.drop(columns=name).set_axis(pd.DatetimeIndex(column))
-    if frame.shape[1] > 1 and _counts_time(frame.iloc[:, 0]):
-        return frame.set_index(frame.columns[0])
-    if frame.index.inferred_type == "string" and frame.index.str.match(r"\d{4}-\d\d-\d\d").all():
-        return frame.set_axis(pd.to_datetime(frame.index, format="ISO8601", errors="coerce"))
-    counts = frame.index.dtype.kind in "fiu" and frame.index.is_monotonic_increasing and frame.index.is_unique
-    return frame if counts else frame.reset_index(drop=True)
-
-
-def _counts_time(column: pd.Series) -> bool:
-    """The name is not enough: t may be a temperature, and index a stock index."""
-    if str(column.name).lower() not in TIME_NAMES or column.dtype.kind not in "fiu" or len(column) < 3:
-        return False
-    steps = np.diff(np.sort(column.to_numpy(np.float64, na_value=np.nan)))
-    return bool(np.median(steps) > 0 and np.isclose(steps, np.median(steps), rtol=0.01, atol=0).mean() > 0.75)
-
-
 def _usual_step(labels: pd.Index) -> Any:
     return pd.Series(np.diff(labels)).mode().iloc[0] if len(labels) > 1 else 1
-
-
-def _in_order(frame: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    if frame.index.hasnans:
-        raise InputError(f"row {frame.index.isna().argmax() + 1} of the series has no date")
-    if frame.index.has_duplicates:
-        raise InputError(
-            f"more than one row is dated {frame.index[frame.index.duplicated()][0]}; give each date one row, "
-            "and each series a column of its own"
-        )
-    if frame.index.is_monotonic_increasing:
-        return frame, []
-    return frame.sort_index(), ["the rows were sorted by date"]
 
 
 def _grid(labels: pd.Index, calendar: Calendar | None) -> tuple[pd.Index | None, Calendar | None]:
@@ -201,8 +176,8 @@ def _grid(labels: pd.Index, calendar: Calendar | None) -> tuple[pd.Index | None,
         calendar = Calendar.of(labels)
         return calendar.spanning(labels), calendar
     step = _usual_step(labels)
-    if labels.dtype.kind == "f":
-        return labels if np.allclose(np.diff(labels), step, rtol=0.01, atol=0) else None, None
+    if labels.dtype.kind in "fm":
+        return labels if np.allclose(np.diff(labels) / step, 1, rtol=0.01, atol=0) else None, None
     grid = pd.RangeIndex(labels[0], labels[-1] + 1, step, name=labels.name)
     return grid if len(grid) <= 2 * len(labels) and not (np.diff(labels) % step).any() else None, None
 

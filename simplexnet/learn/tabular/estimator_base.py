@@ -24,6 +24,7 @@ from simplexnet.learn.tabular.importance import strongest
 from simplexnet.learn.tabular.members import fit_members
 from simplexnet.learn.tabular.recipes import Recipe
 from simplexnet.learn.training import Epoch
+from simplexnet.learn.units import check_units, units_of
 from simplexnet.topology.complex import Complex
 
 
@@ -141,6 +142,7 @@ class HNNEstimator(BaseEstimator):
             "columns": [column.name for column in self.columns_],
             "categories": {c.name: c.categories for c in self.columns_ if c.kind == "category"},
             "times": [column.name for column in self.columns_ if column.kind == "time"],
+            "units": {name: unit for name, unit in (units_of(X) or {}).items() if name in table.columns},
             "targets": self.target_names_,
         }
         self.network_ = Ensemble(statistics, designs, networks, targets, facts)
@@ -158,7 +160,10 @@ class HNNEstimator(BaseEstimator):
     def encode(self, X: Any) -> Floats:
         """(rows, columns) the numbers that an exported file takes: codes, seconds, and NaN for gaps."""
         self._check_fitted()
-        return encode(self._table(X, reset=False), self.columns_)
+        x = encode(self._table(X, reset=False), self.columns_)
+        measured = [c.name for j, c in enumerate(self.columns_) if c.kind == "number" and not np.isnan(x[:, j]).all()]
+        check_units(measured, self.network_.facts.get("units"), units_of(X))
+        return x
 
     def importances(self, X: Any, dim: int = 0, top: int | None = None, rows: int = 480) -> pd.Series:
         """Which columns (`dim=0`), edges (1), triangles (2) or tetrahedra (3) matter on the table `X`.

@@ -3,11 +3,10 @@ import gzip
 import numpy as np
 import pandas as pd
 import pytest
-from pandas.testing import assert_frame_equal
 
 from simplexnet import FileError, LimitError
 from simplexnet.io import compressed
-from simplexnet.io.tables.tables import read_table, write_table
+from simplexnet.io.tables.tables import read_table
 
 CLEAN = """date,price,count,city
 2024-01-13,1234.5,3,Zürich
@@ -56,6 +55,7 @@ SAME = {
     "details": "Exported,2024-03-01\nRows,3\n\n" + CLEAN,
     "padded details": "Exported,2024-03-01,,\nRows,3,,\n" + CLEAN,
     "rule": CLEAN.replace("city\n", "city\n----,-,-,---\n"),
+    "dashes for units": CLEAN.replace("city\n", "city\n-,-,-,-\n"),
     "group names": ",sales,,\n" + CLEAN,
     "comments": "# made by hand\n" + CLEAN.replace("2024-02", "# February\n2024-02"),
     "commented header": "# " + CLEAN,
@@ -65,6 +65,7 @@ SAME = {
     "trailing separators in the rows": "\n".join([HEADER, *(row + "," for row in ROWS)]),
     "pandas index": "\n".join(["," + HEADER, *(f"{i},{row}" for i, row in enumerate(ROWS))]),
     "R index": "\n".join([HEADER, *(f'"{i + 1}",{row}' for i, row in enumerate(ROWS))]),
+    "R index without quotes": "\n".join([HEADER, *(f"row{i},{row}" for i, row in enumerate(ROWS))]),
     "typographic minus": CLEAN.replace("-0.", "\u22120."),
     "brackets": CLEAN.replace("-0.125", "(0.125)"),
     "one unit": CLEAN.replace(",3,", ",3 kg,").replace("1500", "1500 kg").replace(",7,", ",7 kg,"),
@@ -76,7 +77,8 @@ SAME = {
     "month names": dated("13 Jan 2024", "January 14, 2024", "03-Feb-24"),
     "twelve-hour clock": dated("1/13/2024 12:00 AM", "1/14/2024 12:00 AM", "2/3/2024 12:00 AM"),
     "compact dates": dated(20240113, 20240114, 20240203),
-    "spreadsheet dates": dated(45304, 45305, 45325),
+    "title with a comma": "Sales, 2024\n\n" + CLEAN,
+    "code fence": "```csv\n" + CLEAN + "```\n",
 }
 
 
@@ -90,13 +92,13 @@ REFUSED = [
     ("Title\n\n" + CLEAN.replace("Zürich", '"a\nb"\n').replace("2.25", "x"), "line 7, column 'price'"),
     (CLEAN.replace("1234.5", "#DIV/0!"), "line 2, column 'price'"),
     ("about 0.5,1\n2,3\n4,5\n", "line 1, column 'column1'"),
-    ("a\nabc\n1\n2\n3\n", "lines 1 and 2"),
-    ("x,y\nabc,1\n1,2\n2,3\n3,4\n", "lines 1 and 2"),
+    ("a\nabc\n1\n2\n3\n", "line 2, column 'a': 'abc' is not a number"),
+    ("x,y\nabc,1\n1,2\n2,3\n3,4\n", "line 2, column 'x'"),
     ("w,v\n1.5 kg,1\n2 kg,1\n500 g,2\n", "line 4, column 'w': '500 g' is in another unit"),
     ("a;b\n1,234;1\n2,500;2\n", "line 2, column 'a': '1,234' may have a decimal comma"),
     ("a;b\n1,5;1\n2.5;2\n3,5;3\n", "line 3, column 'a': '2.5' does not use the column's decimal mark"),
-    ("price\n1,5\n2,25\n", r"line 2 \(1,5\) may be two numbers"),
-    ("a,b\n1,5,2,5\n3,5,4,5\n", "line 1 names 2 columns, but line 2 has 4"),
+    ("price\n1,5\n2,25\n", r"line 1 \(price\) .* such as 1,5"),
+    ("a,b\n1,5,2,5\n3,5,4,5\n", "line 1 .* has 2 cells where the other rows have 4"),
     (dated("01/02/2024", "01/03/2024", "01/04/2024"), "line 2, .* the day or the month first"),
     (dated("13/01/2024", "01/14/2024", "01/04/2024"), "line 3, .* another order"),
     (CLEAN.replace("02-03", "02-30"), "line 4, .* not a date in the calendar"),
@@ -105,9 +107,12 @@ REFUSED = [
     (CLEAN.replace("1500", "1,500"), "line 3 .* has 5 cells"),
     ("1,2\n1,2,3\n4,5,6\n", "line 1 .* has 2 cells"),
     (CLEAN.replace("7,Paris", '7,"Paris'), "quote on line 4"),
-    (CLEAN.replace("city\n", "city\nday,EUR,pieces,name\n"), "lines 1 and 2"),
+    (CLEAN.replace("city\n", "city\nday,EUR,pieces,name\n"), "line 2, .* a row of units"),
     (CLEAN + "Total,1236.625,1510,\n", "line 5 .* totals"),
     (CLEAN.replace("count", "price"), "two columns are named 'price'"),
+    ("cost;n\n987 €;1\n1.234 €;2\n12.500 €;3\n", "line 3, column 'cost': '1.234 €' .* or group thousands"),
+    ("cost\tn\n987 €\t1\n12.500 €\t3\n", "line 3, column 'cost'"),
+    ("mass;n\n" + "987;1\n" * 300 + "12.500;3\n", "line 302, column 'mass'"),
     (HEADER, "no rows"),
     ("\n\n", "empty"),
     (CLEAN.encode("cp1252"), "UTF-8"),
@@ -143,6 +148,7 @@ def test_missing_numbers(read, gap):
         ("1.5\n2\n", [[1.5], [2]]),
         ("Measurements\n1.5,2\n3,4\n", [[1.5, 2], [3, 4]]),
         ("5.1,3.5,setosa\n4.9,3,virginica\n", [[5.1, 3.5, "setosa"], [4.9, 3, "virginica"]]),
+        ("A 1,5 2,5\nB 3,5 4\n", [["A", 1.5, 2.5], ["B", 3.5, 4]]),
         ("M,3.5\nF,3\n", [["M", 3.5], ["F", 3]]),
     ],
 )
@@ -180,29 +186,56 @@ def test_offsets_that_change_in_summer(read):
     assert times.tolist() == list(pd.date_range("2024-03-31", periods=2, freq="h", tz="UTC"))
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.TSV", "t.txt", "t.csv.gz", "t.csv.bz2", "t.csv.xz"])
-def test_what_is_written_reads_back_exactly(tmp_path, name):
-    rng = np.random.default_rng(0)
-    words = ["=1+1", "+a", "-b", "@c", "'=d", 'say "hi", twice', "two\nlines", "a;b", "é"]
-    frame = pd.DataFrame(
-        {
-            "bits": rng.integers(0, 2**64, 300, dtype=np.uint64).view(np.float64),
-            "=gaps": np.where(rng.random(300) < 0.2, np.nan, rng.random(300)),
-            "whole": rng.integers(-(2**62), 2**62, 300),
-            "text": rng.choice(words, 300),
-        },
-        index=pd.date_range("2024-01-01", periods=300, freq="7h"),
-    )
-    write_table(frame, tmp_path / name)
-    assert_frame_equal(read_table(tmp_path / name), frame, check_exact=True, check_freq=False)
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        ("EU NA AS", ["EU", "NA", "AS"]),
+        ("NA NA US", ["NA", "NA", "US"]),
+        ("red NA blue", ["red", None, "blue"]),
+        ("00060 060 60", ["00060", "060", "60"]),
+        ("7 NA 007", ["7", "NA", "007"]),
+        ("0 0.5 10", [0, 0.5, 10]),
+        ("1234567890123456789 NaN 7", [1234567890123456789, None, 7]),
+        ("18446744073709551615 ? 7", [2**64 - 1, None, 7]),
+        ("123456789012345678901234 7 8", ["123456789012345678901234", "7", "8"]),
+        ("TRUE NA false", [True, None, False]),
+        ("#1001 #1002 #1003", ["#1001", "#1002", "#1003"]),
+        ("#FF0000 red #00F", ["#FF0000", "red", "#00F"]),
+        ("1.2.10 1.3.11 2.0.12", ["1.2.10", "1.3.11", "2.0.12"]),
+        ("13-Jan-70 14-Jan-69 15-Jan-68", list(pd.to_datetime(["1970-01-13", "1969-01-14", "2068-01-15"]))),
+        ("2023Q4 2024-Q1 2024q2", list(pd.to_datetime(["2023-10-01", "2024-01-01", "2024-04-01"]))),
+        ("13/1/70 14/1/69 15/1/68", list(pd.to_datetime(["1970-01-13", "1969-01-14", "2068-01-15"]))),
+    ],
+)
+@pytest.mark.parametrize("separator", ",;\t ")
+def test_no_cell_changes_its_meaning(read, cells, values, separator):
+    rows = (f"{cell}{separator}{i}\n" for i, cell in enumerate(cells.split()))
+    column = read(f"a{separator}b\n" + "".join(rows))["a"]
+    assert column.astype(object).where(column.notna(), None).tolist() == values
 
 
-def test_text_is_no_formula_and_numbers_are_untouched(tmp_path):
-    write_table(pd.DataFrame({"=A1": ["=SUM(A1)", "-1"], "v": [-1.5, 2.0]}, index=["@x", "y"]), tmp_path / "t.csv")
-    assert (tmp_path / "t.csv").read_text() == ",'=A1,v\n'@x,'=SUM(A1),-1.5\ny,-1,2.0\n"
+def test_a_code_far_down_is_kept_too(read):
+    assert read("n,zip\n" + "1,90210\n" * 5000 + "2,01234\n")["zip"].iloc[-2:].tolist() == ["90210", "01234"]
 
 
-def test_files_that_cannot_be_read_or_written(tmp_path, monkeypatch):
+def test_another_cell_shows_that_points_group_thousands(read):
+    table = read("cost;share\n987 €;0,5\n1.234 €;1\n12.500 €;2\n")
+    assert (table["cost"].tolist(), table.attrs["units"]) == ([987, 1234, 12500], {"cost": "€"})
+    assert read("a;b\n1.234;0.5\n2.345;1\n")["a"].tolist() == [1.234, 2.345]
+
+
+def test_a_count_of_days_stays_a_number(read):
+    """Spreadsheets count from 1900, and R and Stata from 1970 and 1960."""
+    assert read(dated(45304, 45305, 45325))["date"].tolist() == [45304, 45305, 45325]
+
+
+def test_a_separator_inside_text_does_not_cut_it(read):
+    assert read("id,tags\n1,a|b\n2,c|d\n3,e|f\n")["tags"].tolist() == ["a|b", "c|d", "e|f"]
+    assert read("city\nNew York\nSan Jose\n")["city"].tolist() == ["New York", "San Jose"]
+    assert read('n,note\n1,"a\n# b\n,\r\nc"\n# comment\n2,d\n')["note"].tolist() == ["a\n# b\n,\r\nc", "d"]
+
+
+def test_files_that_cannot_be_read(tmp_path, monkeypatch):
     packed = tmp_path / "t.csv.gz"
     with pytest.raises(FileError, match="No such file"):
         read_table(packed)
@@ -213,22 +246,45 @@ def test_files_that_cannot_be_read_or_written(tmp_path, monkeypatch):
     monkeypatch.setattr(compressed, "MAX_BYTES", 50)
     with pytest.raises(LimitError, match="over 50 bytes"):
         read_table(packed)
-    with pytest.raises(FileError, match=r"one of \.csv"):
-        write_table(pd.DataFrame({"a": [1]}), tmp_path / "t.xlsx")
 
 
-def test_damaged_text_gives_a_table_or_a_message(read):
-    rng = np.random.default_rng(0)
-    read_back = 0
-    for text in rng.choice(list(SAME.values()), 150):
-        letters = list(text)
-        for position in rng.integers(len(letters), size=3):
-            letters[position] = rng.choice(list('\n\n,;\t "#-.1a'))
-        try:
-            read_back += len(read("".join(letters))) > 0
-        except FileError:
-            continue
-    assert read_back > 0
+def damaged(rng):
+    """A table with one fault, and either the values that it must give or the words of its refusal."""
+    separator = rng.choice(list(",;\t|"))
+    values = [[f"n{i}x", round(rng.normal(), 2), int(rng.integers(99)), rng.choice(["red", "blue"])] for i in range(12)]
+    rows = [list(map(str, row)) for row in values]
+    titles = ["Survey", ""] * rng.integers(2)
+    i, j = rng.integers(len(rows)), rng.integers(1, 3)
+    line, outcome = len(titles) + i + 2, values
+    match rng.integers(8):
+        case 0:
+            rows[i][j], outcome = "l.5", f"line {line}, column {'abcd'[j]!r}: 'l.5' is not a number"
+        case 1:
+            rows[i][j], outcome = "5 kg", f"line {line}, column {'abcd'[j]!r}: '5 kg' is in another unit"
+        case 2:
+            rows[i], outcome = rows[i][:j] + rows[i][j + 1 :], f"line {line} .* has 3 cells"
+        case 3:
+            rows[i], outcome = [*rows[i], "7"], f"line {line} .* has 5 cells"
+        case 4:
+            rows[i][j], outcome = '"' + rows[i][j], f"line {line}"
+        case 5:
+            rows[i][j], values[i][j] = rng.choice(["", "?", "NA"]), None
+        case 6:
+            rows[i][0] = values[i][0] = "#" + rows[i][0]
+        case 7:
+            rows.insert(i, [[""], [""] * 4, ["# checked"]][rng.integers(3)])
+    return "\n".join([*titles, *(separator.join(row) for row in [list("abcd"), *rows])]), outcome
+
+
+@pytest.mark.parametrize("seed", range(200))
+def test_each_damaged_table_gives_its_values_or_names_its_fault(read, seed):
+    text, outcome = damaged(np.random.default_rng(seed))
+    if isinstance(outcome, str):
+        with pytest.raises(FileError, match=outcome):
+            read(text)
+    else:
+        table = read(text).astype(object)
+        assert (list(table), table.where(table.notna(), None).to_numpy().tolist()) == (list("abcd"), outcome)
 
 
 def test_public_tables_match_numpy(shared):

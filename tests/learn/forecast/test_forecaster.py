@@ -33,7 +33,7 @@ def weekly(rows=300, n=5, seed=0):
 
 
 def quick(horizon=1, window=14, **options):
-    return sn.HNNForecaster(horizon, window, **{"epochs": 1, "hidden": 8} | options)
+    return sn.HNNForecaster(horizon, window, **{"max_epochs": 1, "hidden": 8} | options)
 
 
 def scores(result):
@@ -43,7 +43,7 @@ def scores(result):
 @pytest.fixture(scope="module")
 def trained():
     """A model in which every kind of part is in use, and its backtest."""
-    model = sn.HNNForecaster([1, 2], 4, hidden=24, epochs=8)
+    model = sn.HNNForecaster([1, 2], 4, hidden=24, max_epochs=8)
     return model, model.backtest(coupled())
 
 
@@ -52,7 +52,7 @@ def test_the_lstm_learns_each_series_and_the_hnn_what_joins_them(trained):
     assert model.parts_[1][-2:] == ["lstm", "hnn"]
     alone = copy.deepcopy(model)
     alone.network_.out.data.zero_()
-    linear = clone(model).set_params(epochs=0).backtest(coupled())
+    linear = clone(model).set_params(max_epochs=0).backtest(coupled())
     with_hnn, actual = result.predictions["model"][:, 0], result.actual
     without = alone.predict(windows(coupled()[556:-1], 4))[:, 0]
     assert rse(actual[:, :3], without[:, :3]) < 0.7 * rse(actual[:, :3], linear.predictions["model"][:, 0, :3])
@@ -66,7 +66,7 @@ def test_the_backtest_lines_forecasts_up_with_their_rows(trained):
     for row in (560, 611, 699):
         for i, h in enumerate([1, 2]):
             found = {name: values[row - 560, i] for name, values in result.predictions.items()}
-            np.testing.assert_allclose(found["model"], model.forecast(x[: row - h + 1])[i], atol=1e-5)
+            np.testing.assert_allclose(found["model"], model.forecast(x[: row - h + 1])[i], rtol=0, atol=1e-5)
             np.testing.assert_array_equal(found["last value"], x[row - h])
             np.testing.assert_array_equal(found["seasonal"], x[row - result.season])
     assert "last value" in repr(result)
@@ -75,8 +75,38 @@ def test_the_backtest_lines_forecasts_up_with_their_rows(trained):
 @pytest.mark.parametrize("seed", range(3))
 def test_a_random_walk_is_left_to_the_last_value(seed):
     walk = np.random.default_rng(seed).normal(size=(500, 5)).cumsum(axis=0)
-    table = scores(quick([1, 5], epochs=2, random_state=seed).backtest(walk))
+    table = scores(quick([1, 5], max_epochs=2, random_state=seed).backtest(walk))
     assert (table.loc["model"] <= 1.01 * table.loc["last value"]).all()
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_noise_is_left_to_the_mean(seed):
+    noise = 100 + np.random.default_rng(seed).normal(size=(120, 1 + seed % 3))
+    model = quick([1, 4], None, max_epochs=0)
+    result = model.backtest(noise)
+    np.testing.assert_allclose(result.predictions["mean"][5, 1], noise[:96].mean(axis=0), rtol=0, atol=1e-12)
+    assert (scores(result).loc["model"] <= 1.05 * scores(result).loc["mean"]).all()
+    assert np.abs(model.update(noise).forecast(noise) - 100).max() < 0.6
+
+
+def test_noise_beside_a_random_walk_gets_its_mean_in_every_format(tmp_path):
+    series = np.random.default_rng(0).normal(size=(300, 2))
+    series[:, 1] = series[:, 1].cumsum()
+    model, x = quick(max_epochs=0).fit(series), windows(series[-20:], 14).copy()
+    expected = model.predict(x)
+    np.testing.assert_allclose(expected[:, 0], series[:225, 0].mean(), rtol=0, atol=1e-12)
+    np.testing.assert_allclose(expected[:, 1], x[:, -1, 1], rtol=0, atol=1)
+    sn.save(model, tmp_path / "model.npz"), sn.export(model, tmp_path / "model.onnx")
+    exported = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(None, {"x": x})[0]
+    for found in (sn.load_model(tmp_path / "model.npz").predict(x), exported):
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)
+
+
+def test_a_changed_unit_is_refused():
+    series, later = weekly(), weekly()
+    series.attrs["units"], later.attrs["units"] = {"b": "kW"}, {"b": "MW"}
+    with pytest.raises(sn.InputError, match="column 'b' is in MW, and the model was fitted on kW"):
+        quick(max_epochs=0).fit(series).forecast(later)
 
 
 def test_a_season_on_a_trend_beats_both_baselines():
@@ -91,7 +121,7 @@ def test_a_season_on_a_trend_beats_both_baselines():
 def test_a_lead_between_series_is_found():
     noise = np.random.default_rng(0).normal(size=(803, 3))
     series = np.c_[noise[3:], noise[:-3, :1]]
-    result = quick(3, 8, epochs=0).backtest(series)
+    result = quick(3, 8, max_epochs=0).backtest(series)
     assert rse(result.actual[:, 3], result.predictions["model"][:, 0, 3]) < 0.4
 
 
@@ -101,7 +131,7 @@ def test_a_series_that_moves_far_away_is_not_pulled_back():
     model = quick(3, 20).fit(series)
     assert "level" in model.parts_[3]
     near, far = (model.predict(windows(series[:-3] + shift, 20)) - shift for shift in (10, 1000))
-    np.testing.assert_allclose(near, far, atol=1e-4)
+    np.testing.assert_allclose(near, far, rtol=0, atol=1e-4)
     assert np.abs(far - series[22:]).mean() < 0.35
 
 
@@ -164,15 +194,15 @@ def test_gaps_and_constant_series():
     assert len(model.notes_) == 4
     assert model.notes_[-1] == "constant in the training rows: 'flat', 'zero'"
     future = model.forecast(series).iloc[0]
-    np.testing.assert_allclose(future[["flat", "zero"]], [0.1, 0], atol=1e-12)
-    np.testing.assert_allclose(future[:5], truth, atol=6)
+    np.testing.assert_allclose(future[["flat", "zero"]], [0.1, 0], rtol=0, atol=1e-12)
+    np.testing.assert_allclose(future[:5], truth, rtol=0, atol=6)
 
 
 @pytest.mark.parametrize(("scale", "offset"), [(1e-170, 0), (1e170, 0), (1e-3, 1e6)])
 def test_units_do_not_matter(scale, offset):
     series = weekly().to_numpy()
-    plain, moved = (quick(epochs=0).fit(x).forecast(x) for x in (series, series * scale + offset))
-    np.testing.assert_allclose((moved - offset) / scale, plain, atol=1e-4)
+    plain, moved = (quick(max_epochs=0).fit(x).forecast(x) for x in (series, series * scale + offset))
+    np.testing.assert_allclose((moved - offset) / scale, plain, rtol=0, atol=1e-4)
 
 
 @pytest.mark.parametrize(("n", "window", "channels"), [(1, 14, 4), (2, 1, 4), (3, 9, 1)])
@@ -188,7 +218,7 @@ def test_few_series_and_short_windows(n, window, channels):
 @pytest.mark.parametrize("architecture", ["hnn", "mlp-hnn", "mlp-res", "mlp"])
 def test_the_papers_model_and_its_ablations_learn(architecture):
     series = weekly(200)
-    model = quick(1, 7, preset="paper", architecture=architecture, epochs=2, hidden=16).fit(series)
+    model = quick(1, 7, preset="paper", architecture=architecture, max_epochs=2, hidden=16).fit(series)
     losses = [epoch.validation_loss for epoch in model.history_["lstm-hnn"]]
     assert model.network_.hnn.architecture == architecture
     assert min(losses) < 0.9 * losses[0]
@@ -217,7 +247,7 @@ def test_update_keeps_the_weights_of_the_simplices_that_remain():
 
 
 def test_update_goes_on_from_where_training_stopped(trained):
-    model = copy.deepcopy(trained[0]).set_params(epochs=1)
+    model = copy.deepcopy(trained[0]).set_params(max_epochs=1)
     start = model.history_["lstm"][0].validation_loss
     assert model.update(coupled()).history_["lstm"][0].validation_loss < 0.8 * start
 
@@ -245,7 +275,7 @@ def test_an_exported_file_has_the_scaling_inside(trained, tmp_path, suffix, pres
     else:
         module = torch.jit.load(path) if suffix == ".pt" else torch.export.load(path).module()
         found = module(torch.from_numpy(x)).detach()
-    np.testing.assert_allclose(found, model.predict(x), atol=1e-5)
+    np.testing.assert_allclose(found, model.predict(x), rtol=0, atol=1e-5)
 
 
 def test_a_seed_fixes_the_result_and_no_global_generator_is_used():
@@ -258,7 +288,7 @@ def test_a_seed_fixes_the_result_and_no_global_generator_is_used():
 
 @pytest.mark.parametrize("window", [20, None])
 def test_the_length_that_the_message_asks_for_is_enough(window):
-    model = quick([1, 6], window, epochs=0)
+    model = quick([1, 6], window, max_epochs=0)
     for run in (model.fit, model.backtest):
         with pytest.raises(sn.InputError, match="12 rows are too short") as error:
             run(weekly(12))
@@ -277,7 +307,7 @@ def test_the_length_that_the_message_asks_for_is_enough(window):
         {"window": 0},
         {"preset": "best"},
         {"architecture": None, "preset": "paper"},
-        {"validation": 1},
+        {"validation_fraction": 1},
         {"season": 1},
     ],
 )
@@ -305,7 +335,7 @@ def test_bad_calls_are_named(trained):
 
 def test_the_baselines_on_exchange_rate_are_the_known_ones(shared):
     rates = read_table(shared / "series" / "exchange_rate.txt.gz")
-    result = sn.HNNForecaster([3, 6, 12, 24], 24, epochs=0).backtest(rates)
+    result = sn.HNNForecaster([3, 6, 12, 24], 24, max_epochs=0).backtest(rates)
     last = result.scores.query("forecast == 'last value'")
     assert last["rse"].round(4).tolist() == [0.0171, 0.0238, 0.0329, 0.0434]
     assert last["corr"].round(4).tolist() == [0.9761, 0.9679, 0.9526, 0.9331]

@@ -18,6 +18,12 @@ CALENDARS = {
     "month starts": pd.date_range("2020-01-01", periods=60, freq="MS"),
     "month ends": pd.date_range("2020-02-29", periods=60, freq="ME"),
     "mid-months": pd.date_range("2020-01-01", periods=60, freq="MS") + pd.Timedelta(days=14),
+    "business month ends": pd.date_range("2013-04-30", periods=60, freq="BME"),
+    "business month starts": pd.date_range("2013-04-01", periods=60, freq="BMS"),
+    "business quarter ends": pd.date_range("2003-03-31", periods=60, freq="BQE"),
+    "business year ends": pd.date_range("1960-01-01", periods=60, freq="BYE"),
+    "third Fridays": pd.date_range("2020-01-01 16:00", periods=60, freq="WOM-3FRI", tz="America/New_York"),
+    "four weeks": pd.date_range("2020-01-03", periods=60, freq="28D"),
     "quarters": pd.date_range("2000-03-31", periods=60, freq="QE"),
     "years": pd.date_range("1960-01-01", periods=60, freq="YS"),
     "ten minutes": pd.date_range("2024-01-01", periods=600, freq="10min"),
@@ -115,3 +121,57 @@ def test_noise_and_random_walks_have_no_season(n):
         assert find_season(noise, 400) is None
         assert find_season(noise.cumsum(axis=0), 400) is None
     assert find_season(np.ones((300, n)), 400) is None
+
+
+def test_a_holiday_at_a_month_end_does_not_shift_the_next_ones():
+    dates = pd.date_range("2015-01-30", "2018-02-28", freq="BME").append(pd.DatetimeIndex(["2018-03-29"]))
+    assert as_series(frame(dates)).labels_ahead([1, 3]).tolist() == list(pd.to_datetime(["2018-04-30", "2018-06-29"]))
+
+
+DAYS, VALUES = pd.date_range("2023-12-10", periods=40), np.random.default_rng(0).random(40)
+MONTHS = pd.date_range("2020-01-01", periods=40, freq="MS")
+TIMES = {
+    "year index": (None, np.arange(1980, 2020)),
+    "durations": (None, pd.to_timedelta(np.arange(40), "h")),
+    "ISO text": (None, DAYS.strftime("%Y-%m-%d")),
+    "periods": ("p", MONTHS.to_period()),
+    "Jahr": ("Jahr", np.arange(1980, 2020)),
+    "years in any language": ("vuosi", np.arange(1980, 2020)),
+    "compact dates": ("Datum", DAYS.strftime("%Y%m%d").astype(int)),
+    "compact months": ("yyyymm", MONTHS.strftime("%Y%m").astype(int)),
+    "days of a spreadsheet": ("Date", np.arange(45300, 45340)),
+    "uneven Unix time": ("unix_time", 1_700_000_000 + (100 * VALUES + 1).astype(int).cumsum()),
+    "seconds": ("Time (s)", np.arange(40) / 50),
+    "id": ("sample_id", np.arange(40) + 17),
+}
+
+
+@pytest.mark.parametrize(("name", "times"), TIMES.values(), ids=TIMES)
+@pytest.mark.parametrize(
+    "order", [np.arange(40)[::-1], np.random.default_rng(0).permutation(40)], ids=["back", "mixed"]
+)
+def test_time_runs_forward(name, times, order):
+    table = pd.DataFrame({"a": VALUES, name: times}) if name else pd.DataFrame({"a": VALUES}, times)
+    series = as_series(table.iloc[order].reset_index(drop=True) if name else table.iloc[order])
+    np.testing.assert_array_equal(series.values, VALUES[:, None])
+    assert series.labels_ahead([1])[0] > series.index.max()
+
+
+def test_a_year_and_a_month_make_a_date():
+    table = pd.DataFrame({"Year": MONTHS.year, "Month": MONTHS.month, "a": VALUES})[::-1]
+    for series in (as_series(table), as_series(table.set_index(["Year", "Month"]))):
+        assert series.names == ["a"] and series.index.equals(MONTHS)
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        (pd.DataFrame({"a": VALUES}, DAYS.strftime("%m/%d/%Y")), "'12/10/2023' is not a time"),
+        (pd.DataFrame({"a": VALUES})[::-1], "out of order"),
+        (pd.DataFrame({"kausi": np.arange(40, 0, -1), "a": VALUES}), "'kausi' counts down"),
+        (pd.DataFrame({"year": MONTHS.year, "a": VALUES}), "more than one row is dated 2020"),
+    ],
+)
+def test_an_order_that_cannot_be_told_is_refused(table, message):
+    with pytest.raises(InputError, match=message):
+        as_series(table)

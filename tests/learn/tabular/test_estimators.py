@@ -171,7 +171,7 @@ def test_a_classifier_exports_probabilities(classifier, suffix, tmp_path):
         ".pt2": lambda: torch.export.load(path).module()(x),
     }
     with torch.no_grad():
-        np.testing.assert_allclose(run[suffix](), classifier.predict_proba(X), atol=1e-9)
+        np.testing.assert_allclose(run[suffix](), classifier.predict_proba(X), rtol=0, atol=1e-9)
     assert read_metadata(path)["classes"] == [["high", "low", "mid"]]
 
 
