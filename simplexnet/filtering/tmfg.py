@@ -87,10 +87,10 @@ def _grow(matrix: Array, seed: Ints) -> Ints:
         faces=np.empty((2 * n - 4, 3), np.uint32),
         made=np.zeros(2 * n - 4, np.int64),
         free=np.delete(np.arange(n, dtype=np.uint32), seed),
-        # Every vertex starts with a stale offer that bounds nothing.
+        # Every vertex starts with a stale gain that bounds nothing.
         gains=np.full(n, np.inf),
         slots=np.zeros(n, np.int64),
-        dates=np.full(n, -1),
+        found_at=np.full(n, -1),
     )
     growth.cells[0] = seed
     growth.faces[:4] = list(itertools.combinations(seed, 3))

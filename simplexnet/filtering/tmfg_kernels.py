@@ -13,7 +13,7 @@ TILE = 64
 class Growth(NamedTuple):
     """A triangulated sphere that is being grown.
 
-    Each free vertex holds its best offer from any face. Once that face has gone to another vertex the offer
+    Each free vertex holds its best gain over all faces. Once that face has gone to another vertex the gain
     is stale, but still an upper bound, so the vertex looks again only when it might win. Keeping a best
     vertex for each face instead takes many times more scans where a few factors drive all the weights.
     """
@@ -22,9 +22,9 @@ class Growth(NamedTuple):
     faces: Array  # (2n - 4, 3) uint32, by slot
     made: Ints  # (2n - 4,) the cell that made the face now in each slot
     free: Array  # (n - 4,) uint32 the vertices yet to insert, ascending, at the front
-    gains: Floats  # (n,) each vertex's offer: its summed weight to a face,
+    gains: Floats  # (n,) each vertex's best gain: its summed weight to a face,
     slots: Ints  # (n,) the slot of that face,
-    dates: Ints  # (n,) and the cell that made it
+    found_at: Ints  # (n,) and the cell that had made it; the gain is stale if `made` has changed since
 
 
 @hot_kernel
@@ -56,15 +56,15 @@ def strengths(weights: Array, mean: float, out: Floats, start: int, stop: int) -
 
 
 @inline
-def _offer(growth: Growth, v: int, gain: float, slot: int) -> None:
+def _keep_if_best(growth: Growth, v: int, gain: float, slot: int) -> None:
     """Ties go to the lower slot."""
     if gain > growth.gains[v] or (gain == growth.gains[v] and slot <= growth.slots[v]):
-        growth.gains[v], growth.slots[v], growth.dates[v] = gain, slot, growth.made[slot]
+        growth.gains[v], growth.slots[v], growth.found_at[v] = gain, slot, growth.made[slot]
 
 
 @inline
 def _stale(growth: Growth, v: int) -> bool:
-    return growth.dates[v] != growth.made[growth.slots[v]]
+    return growth.found_at[v] != growth.made[growth.slots[v]]
 
 
 @inline
@@ -76,10 +76,10 @@ def _beats(growth: Growth, v: int, other: int) -> bool:
 
 
 @hot_kernel
-def _renew(weights: Array, growth: Growth, v: int, n_faces: int) -> None:
+def _find_best_face(weights: Array, growth: Growth, v: int, n_faces: int) -> None:
     """Find the best of all faces for `v`.
 
-    None beats its stale offer, and one that equals it has a later slot. So the search starts at that slot
+    None beats its stale gain, and one that equals it has a later slot. So the search starts at that slot
     and stops at an equal gain, which keeps matrices with many ties quick.
     """
     row, faces, bound, best = weights[v], growth.faces, growth.gains[v], -np.inf
@@ -88,7 +88,7 @@ def _renew(weights: Array, growth: Growth, v: int, n_faces: int) -> None:
         for slot in range(np.uint64(start), np.uint64(stop)):
             gain = np.float64(row[faces[slot, 0]]) + row[faces[slot, 1]] + row[faces[slot, 2]]
             if gain >= best:
-                _offer(growth, v, gain, np.int64(slot))
+                _keep_if_best(growth, v, gain, np.int64(slot))
                 best = gain
                 if gain == bound:
                     return
@@ -96,7 +96,7 @@ def _renew(weights: Array, growth: Growth, v: int, n_faces: int) -> None:
 
 @hot_kernel
 def _join(weights: Array, growth: Growth, cell: int, v: int) -> int:
-    """Put `v` in its face and offer the three new ones. Returns a vertex with the highest gain, stale or not."""
+    """Put `v` in its face and try the three new ones. Returns a vertex with the highest gain, stale or not."""
     faces, free, gains, slot = growth.faces, growth.free, growth.gains, growth.slots[v]
     x, y, z = faces[slot, 0], faces[slot, 1], faces[slot, 2]
     growth.cells[cell, 0], growth.cells[cell, 1], growth.cells[cell, 2], growth.cells[cell, 3] = v, x, y, z
@@ -110,9 +110,9 @@ def _join(weights: Array, growth: Growth, cell: int, v: int) -> int:
         xzv = np.float64(to_x[u]) + to_z[u] + to_v[u]
         yzv = np.float64(to_y[u]) + to_z[u] + to_v[u]
         if max(xyv, xzv, yzv) >= gains[u]:
-            _offer(growth, u, xyv, slot)
-            _offer(growth, u, xzv, 2 * cell + 2)
-            _offer(growth, u, yzv, 2 * cell + 3)
+            _keep_if_best(growth, u, xyv, slot)
+            _keep_if_best(growth, u, xzv, 2 * cell + 2)
+            _keep_if_best(growth, u, yzv, 2 * cell + 3)
         if gains[u] > highest:
             leader, highest = u, gains[u]
     return leader
@@ -124,13 +124,13 @@ def insert(weights: Array, growth: Growth, start: int, stop: int) -> None:
     best = growth.free[0]
     for cell in range(start, stop):
         if _stale(growth, best):
-            _renew(weights, growth, best, 2 * cell + 2)
+            _find_best_face(weights, growth, best, 2 * cell + 2)
         to_beat = growth.gains[best]
         for i in range(len(growth.cells) - cell):
             v = growth.free[i]
             if growth.gains[v] >= to_beat and _beats(growth, v, best):
                 if _stale(growth, v):
-                    _renew(weights, growth, v, 2 * cell + 2)
+                    _find_best_face(weights, growth, v, 2 * cell + 2)
                 if _beats(growth, v, best):
                     best, to_beat = v, growth.gains[v]
         best = _join(weights, growth, cell, best)

@@ -1,1 +1,4 @@
-"""Estimators and the forecaster, on one training loop."""
+"""Models that learn from data: the estimators for tables and the forecaster, on one training loop.
+
+Start with `tabular/estimators.py` or `forecast/forecaster.py`.
+"""

@@ -13,9 +13,9 @@ from simplexnet.learn.forecast.examples import Examples, errors
 from simplexnet.learn.forecast.series import seasonal_lag, wanders
 
 FACTORS = 8
-FAR = 4  # standard deviations of the training rows
+MAX_SCORE = 4  # standard deviations of the training rows
 VIEWS = 3  # of a series: itself, its part in the first principal component, and in the first FACTORS
-LUCK = 8  # Over k windows, a forecast must beat the mean by LUCK / k of its squared error.
+MEAN_MARGIN = 8  # Over k windows, a forecast must beat the mean by MEAN_MARGIN / k of its squared error.
 PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
 
 
@@ -25,9 +25,9 @@ def centred(z: Tensor) -> tuple[Tensor, Tensor]:
     return z - level, level
 
 
-def familiar(level: Tensor) -> Tensor:
+def faded_level(level: Tensor) -> Tensor:
     """`level`, fading to zero far from the training rows: a series that has moved away does not revert."""
-    return level * (FAR - level.abs()).clamp(0, 1)
+    return level * (MAX_SCORE - level.abs()).clamp(0, 1)
 
 
 def views(z: Tensor, factors: Tensor) -> Tensor:
@@ -74,8 +74,8 @@ class Level(Shared):
     """The same with the levels, for series that revert to their mean."""
 
     def features(self, z: Tensor, factors: Tensor) -> Tensor:
-        swings, level = centred(z[..., -self.lags :])
-        return views(swings + familiar(level), factors).reshape(1, -1, VIEWS * self.lags)
+        deviations, level = centred(z[..., -self.lags :])
+        return views(deviations + faded_level(level), factors).reshape(1, -1, VIEWS * self.lags)
 
 
 class Own(Ridge):
@@ -88,8 +88,8 @@ class Own(Ridge):
         super().__init__(n, self.lags + 2, horizons)
 
     def features(self, z: Tensor, factors: Tensor) -> Tensor:
-        swings, level = centred(z[..., -self.lags :])
-        return torch.cat([swings, familiar(level), torch.ones_like(level)], dim=2).transpose(0, 1)
+        deviations, level = centred(z[..., -self.lags :])
+        return torch.cat([deviations, faded_level(level), torch.ones_like(level)], dim=2).transpose(0, 1)
 
     def grouped(self, y: Tensor) -> Tensor:
         return y.transpose(0, 1)
@@ -123,7 +123,7 @@ class Mean(nn.Module):
     def means(self, z: Tensor) -> Tensor:
         """(batch, n, 2) both means. A series that has moved far from its training rows has only the window's."""
         level = z.mean(dim=2, keepdim=True)
-        return torch.cat([level - familiar(level), level], dim=2)
+        return torch.cat([level - faded_level(level), level], dim=2)
 
     def added(self, forecast: Tensor, z: Tensor, factors: Tensor) -> Tensor:
         """`forecast`, with the means where they are used."""
@@ -200,7 +200,7 @@ class LinearPath(nn.Module):
                 rivals = (*stage.means(z).split(1, dim=2), self(z), z[..., -1:])
                 losses += torch.stack([errors(rival, target).square().sum(dim=0) for rival in rivals], dim=1)
             count += len(examples.starts)
-            handicaps = (1 + LUCK / count) ** torch.tensor([[0], [0.5], [1]])
+            handicaps = (1 + MEAN_MARGIN / count) ** torch.tensor([[0], [0.5], [1]])
             best = (losses[:, :3] * handicaps).argmin(dim=1, keepdim=True)
             stage.weight = torch.where(best < 2, (best == torch.arange(2)[:, None]).double(), stage.weight)
         stage.weight *= losses[:, :2] < losses[:, 3:]

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats
 from simplexnet.learn.forecast.join import StarReadout
-from simplexnet.learn.forecast.linear import FAR, VIEWS, LinearPath, centred, familiar, views
+from simplexnet.learn.forecast.linear import MAX_SCORE, VIEWS, LinearPath, centred, faded_level, views
 from simplexnet.nets.hnn.hnn import HNN
 from simplexnet.nets.hnn.hnn_layers import uniform
 from simplexnet.topology.complex import Complex
@@ -106,7 +106,7 @@ class PaperNetwork(ForecastNetwork):
         return self.hnn(self.summary(encodings).reshape(-1, n)).reshape(-1, n, len(self.shape.horizons)).double()
 
 
-class Reading(NamedTuple):
+class EncoderInput(NamedTuple):
     """Windows of single series, each divided by its own spread."""
 
     patches: Tensor  # (steps, count, VIEWS * patch)
@@ -131,25 +131,27 @@ class Encoder(nn.Module):
         self.out = _zeros(hidden, horizons)
         self.register_buffer("reach", torch.ones(horizons, dtype=torch.float32))
 
-    def read(self, seen: Tensor, linear: Tensor) -> Reading:
+    def read(self, seen: Tensor, linear: Tensor) -> EncoderInput:
         """Normalise (count, VIEWS, window) views, whose linear forecasts are (count, horizons)."""
-        swings, levels = centred(seen)
-        swings, ahead = swings.float(), (linear - levels[:, 0]).float()
-        spread = swings[:, 0].square().mean(dim=1, keepdim=True).sqrt()
-        unit = swings.square().mean(dim=(1, 2))[:, None].sqrt() + 1e-6
-        patches = nn.functional.pad(swings / unit[..., None], (self.padding, 0))
+        deviations, levels = centred(seen)
+        deviations, ahead = deviations.float(), (linear - levels[:, 0]).float()
+        spread = deviations[:, 0].square().mean(dim=1, keepdim=True).sqrt()
+        unit = deviations.square().mean(dim=(1, 2))[:, None].sqrt() + 1e-6
+        patches = nn.functional.pad(deviations / unit[..., None], (self.padding, 0))
         patches = patches.reshape(-1, VIEWS, self.steps, self.patch).permute(2, 0, 1, 3).flatten(2)
-        bounded = torch.cat([familiar(levels[..., 0]).float(), unit.log(), ahead / unit], dim=1).clamp(-FAR, FAR)
-        return Reading(patches, bounded, spread)
+        bounded = torch.cat([faded_level(levels[..., 0]).float(), unit.log(), ahead / unit], dim=1).clamp(
+            -MAX_SCORE, MAX_SCORE
+        )
+        return EncoderInput(patches, bounded, spread)
 
-    def forward(self, reading: Reading, series: Tensor) -> Tensor:
+    def forward(self, reading: EncoderInput, series: Tensor) -> Tensor:
         """(count, hidden) encodings. The windows belong to `series`, repeated as often as it takes."""
         state = self.lstm(reading.patches)[0][-1]
         mixed = self.mix(torch.cat([state, reading.patches[-1], reading.facts], dim=1))
         mixed = (mixed.reshape(-1, *series.shape, mixed.shape[1]) + self.traits[series]).flatten(0, 1)
         return torch.relu(self.narrow(torch.relu(mixed)))
 
-    def correction(self, encodings: Tensor, reading: Reading) -> Tensor:
+    def correction(self, encodings: Tensor, reading: EncoderInput) -> Tensor:
         """(count, horizons), in proportion to each window's spread."""
         return encodings @ self.out * reading.spread * self.reach
 
@@ -182,8 +184,10 @@ class DefaultNetwork(ForecastNetwork):
         forecast = linear + self.encoder.correction(encodings, reading).double().reshape(linear.shape)
         if self.hnn is None or not joined:
             return forecast
-        swings, level = centred(z)
-        latest = (swings[..., -self.recent :] + familiar(level)).clamp(-FAR, FAR).float().flatten(0, 1)
+        deviations, level = centred(z)
+        latest = (
+            (deviations[..., -self.recent :] + faded_level(level)).clamp(-MAX_SCORE, MAX_SCORE).float().flatten(0, 1)
+        )
         vertices = self.vertex(torch.cat([encodings, latest], dim=1)).reshape(
             -1, len(self.shape.names), self.shape.channels
         )

@@ -20,9 +20,9 @@ from simplexnet.learn.training import Epoch, Schedule, train
 # The most work in one epoch or validation, counted in windows of one series unless it says otherwise.
 LINEAR_PRODUCTS = 2e9  # windows times window length squared, in one regression
 STORED_FORECASTS = 2e7  # values
-VALIDATED = 160_000
+VALIDATION_WINDOWS = 160_000  # in one validation
 ENCODER_BATCH, ENCODER_STEPS = 256, 150
-JOINED = 200_000
+HNN_WINDOWS = 200_000  # in one epoch of the HNN
 PAPER_ROWS = 6e6  # windows times window length
 
 NOISE = 0.3  # added to the encoder's normalised inputs while it trains
@@ -56,7 +56,7 @@ class _Trainer:
     generator: torch.Generator
     progress: Progress
     history: dict[str, list[Epoch]] = field(default_factory=dict)
-    misses: Tensor | float = 1.0  # the unit of the losses at each horizon
+    error_scale: Tensor | float = 1.0  # the unit of the losses at each horizon
 
     def fit_paper(self, network: ForecastNetwork) -> None:
         """Adam on the squared error."""
@@ -77,13 +77,13 @@ class _Trainer:
         self._fit_linear(network)
         n = self.training.inputs.shape[1]
         self.training = self.training.at_most(STORED_FORECASTS / n / len(network.reach), self.generator)
-        self.validation = self.validation.at_most(VALIDATED / n, self.generator)
+        self.validation = self.validation.at_most(VALIDATION_WINDOWS / n, self.generator)
         blocks = self.training.blocks()
         parts = [(network.linear(z), target, centred(z)[0].square().mean(dim=2)) for z, target in blocks]
         linear, targets, variances = (torch.cat(part) for part in zip(*parts, strict=True))
-        self.misses = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
-        network.reach.copy_(self.misses)
-        network.encoder.reach.copy_(self.misses / (variances.mean().sqrt() + 1e-9))
+        self.error_scale = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
+        network.reach.copy_(self.error_scale)
+        network.encoder.reach.copy_(self.error_scale / (variances.mean().sqrt() + 1e-9))
         self._fit_encoder(network, linear, targets)
         if network.hnn is not None:
             self._fit_join(network)
@@ -102,10 +102,10 @@ class _Trainer:
         encoder, n, training = network.encoder, linear.shape[1], self.training
         seen = views(training.inputs.T[None], network.linear.factors)[0].unfold(2, training.window, 1)
         # Large series weigh more in the RSE. The bounds keep series in other units from being ignored.
-        chances = (network.scale / network.scale.median()).clamp(1 / 3, 3).square()
+        probabilities = (network.scale / network.scale.median()).clamp(1 / 3, 3).square()
 
         def loss(batch: Tensor) -> Tensor:
-            time, series = batch // n, torch.multinomial(chances, len(batch), True, generator=self.generator)
+            time, series = batch // n, torch.multinomial(probabilities, len(batch), True, generator=self.generator)
             reading = encoder.read(seen[series, :, training.starts[time]], linear[time, series])
             noise = NOISE * torch.randn(reading.patches.shape, generator=self.generator, dtype=torch.float32)
             encodings = encoder(reading._replace(patches=reading.patches + noise), series)
@@ -124,7 +124,7 @@ class _Trainer:
             return self._loss(network.standardised(z), target)
 
         rows = len(self.training.starts)
-        steps = int(np.clip(min(JOINED / self.training.inputs.shape[1], 2 * rows) / 32, 10, 100))
+        steps = int(np.clip(min(HNN_WINDOWS / self.training.inputs.shape[1], 2 * rows) / 32, 10, 100))
         schedule = Schedule(self.epochs, steps, 32, 0.02, 0.1, patience=4, averaging=steps / 2, clip=1.0)
         network.encoder.requires_grad_(False)
         self._train("hnn", network, network.standardised, loss, rows, schedule)
@@ -133,8 +133,8 @@ class _Trainer:
 
     def _loss(self, forecast: Tensor, target: Tensor) -> Tensor:
         """Squared up to a usual error and linear beyond, so that a few shocks do not set the weights."""
-        misses = errors(forecast, target) / self.misses
-        return nn.functional.huber_loss(misses, torch.zeros_like(misses))
+        scaled = errors(forecast, target) / self.error_scale
+        return nn.functional.huber_loss(scaled, torch.zeros_like(scaled))
 
     def _train(
         self,
@@ -150,7 +150,7 @@ class _Trainer:
 
         def validate() -> float:
             early = 1 - len(losses) / max(self.epochs, 1)
-            losses.append(float((self.validation.losses(forecast) / self.misses**2).mean()))
+            losses.append(float((self.validation.losses(forecast) / self.error_scale**2).mean()))
             return losses[-1] * (1 + handicap * early)
 
         def report(epoch: Epoch) -> None:

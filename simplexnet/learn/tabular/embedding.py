@@ -12,9 +12,9 @@ from simplexnet.nets.hnn.hnn import VertexLayer
 from simplexnet.nets.hnn.hnn_layers import uniform
 
 BINS = 32
-FARTHEST = 2.0**30  # standard deviations; squares stay finite
+MAX_SCORE = 2.0**30  # standard deviations; squares stay finite
 WAVES = 24
-REACH = 5.0  # standard deviations, towards which a score is gently squeezed
+SOFT_LIMIT = 5.0  # standard deviations, towards which a score is gently squeezed
 
 
 class Statistics(NamedTuple):
@@ -76,7 +76,7 @@ class Scaler(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         missing = x != x
-        score = ((torch.where(missing, self.centre, x) - self.centre) * self.factor).clamp(-FARTHEST, FARTHEST)
+        score = ((torch.where(missing, self.centre, x) - self.centre) * self.factor).clamp(-MAX_SCORE, MAX_SCORE)
         ramps = (score[..., None] - self.starts).mul_(self.slopes).clamp(0, 1)
         known = (x >= 0) & (x < self.levels)
         category = torch.where(known, x + 1, torch.zeros_like(x))
@@ -133,7 +133,7 @@ class Embedding(nn.Module):
 
     def forward(self, scaled: Tensor) -> Tensor:
         score, rank, missing, category = scaled.permute(2, 1, 0)[:, :, None].contiguous().unbind()
-        squeezed = score / torch.sqrt(1 + (score / REACH).square())
+        squeezed = score / torch.sqrt(1 + (score / SOFT_LIMIT).square())
         phases = rank * self.frequencies
         waves = (phases + np.pi / 2).sin() if tracing() else phases.cos_()  # onnxruntime 1.27 has no float64 cosine.
         vertices = self.layer(torch.cat([squeezed, waves, missing], dim=1).mul_(self.amplitudes))

@@ -18,7 +18,7 @@ from simplexnet.learn.threads import run_torch_blocks
 from simplexnet.learn.training import Epoch, train
 
 VALIDATION_ROWS = 4096  # at most; more would only take rows and time from training
-CLEARLY = 3.5  # standard errors
+FAILURE_MARGIN = 3.5  # standard errors
 
 
 class Member(NamedTuple):
@@ -107,6 +107,6 @@ def without_failures(members: list[Member]) -> list[Member]:
         return members
 
     def failed(losses: Array) -> bool:
-        return losses.mean() - best.mean() > CLEARLY * math.sqrt((losses.var() + best.var()) / len(best))
+        return losses.mean() - best.mean() > FAILURE_MARGIN * math.sqrt((losses.var() + best.var()) / len(best))
 
     return [member for member in members if not failed(member.losses)]

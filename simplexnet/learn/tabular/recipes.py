@@ -15,17 +15,17 @@ from simplexnet.learn.training import Schedule
 from simplexnet.nets.hnn.architectures import ARCHITECTURES
 
 PRESETS = ("default", "paper")
-CHECKS = 40  # validations in a full run
-PATIENCE = 16  # of those checks
+VALIDATIONS = 40  # in a full run
+PATIENCE = 16  # of those validations
 
 # The default length of training is counted in weights times rows, never timed, so that a fit can be repeated.
-WORK = 5.5e10  # for one member
+TRAINING_WORK = 5.5e10  # for one member
 STEP_WORK = 7e6  # what the calls of one step cost, whatever its size
 UPDATE_ROWS = 64  # what the optimiser's update costs, as rows
 
 # The members take turns among these (power of a column's share that sets its gain, smoothness). Trusting
 # the pilot suits sharp effects of a few columns; doubting it suits smooth ones that trees find hard.
-STYLES = [(0.4, 1.5), (0.5, 1.0), (0.25, 2.0), (0.5, 1.5)]
+EMBEDDING_SETTINGS = [(0.4, 1.5), (0.5, 1.0), (0.25, 2.0), (0.5, 1.5)]
 
 
 class Recipe(NamedTuple):
@@ -77,7 +77,7 @@ class Recipe(NamedTuple):
             return [Design(K, self.architecture, self.channels, 1, None, 0) for K in complexes]
         designs = []
         for member, K in enumerate(complexes):
-            power, smoothness = STYLES[member % len(STYLES)]
+            power, smoothness = EMBEDDING_SETTINGS[member % len(EMBEDDING_SETTINGS)]
             gains = relevance.shares**power
             gains /= np.sqrt(relevance.shares @ gains**2)
             designs.append(Design(K, self.architecture, self.channels, 16, gains, smoothness))
@@ -89,14 +89,14 @@ class Recipe(NamedTuple):
         epoch = rows // batch
         if self.max_epochs is not None:
             steps = self.max_epochs * epoch
-            checks = self.max_epochs * min(epoch, -(-CHECKS // self.max_epochs))
+            validations = self.max_epochs * min(epoch, -(-VALIDATIONS // self.max_epochs))
         else:
             wanted = max(100 * epoch, 2000) if paper else max(40 * epoch, min(200 * epoch, 600))
             weights = sum(parameter.numel() for parameter in member.parameters())
-            affordable = int(WORK / (weights * (batch + UPDATE_ROWS) + STEP_WORK))
+            affordable = int(TRAINING_WORK / (weights * (batch + UPDATE_ROWS) + STEP_WORK))
             steps = max(min(wanted, affordable), 8 * epoch, 200)
-            checks = min(CHECKS, steps // 10)
-        plain = Schedule(checks, steps // checks, batch, self.learning_rate, patience=PATIENCE)
+            validations = min(VALIDATIONS, steps // 10)
+        plain = Schedule(validations, steps // validations, batch, self.learning_rate, patience=PATIENCE)
         if paper:
             return plain
         # A readout unit adds up thousands of neurons, so its weights need smaller steps than the others.
