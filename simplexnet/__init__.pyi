@@ -24,12 +24,15 @@ from .geometry.subdivision.subdivide import subdivide as subdivide
 from .io.convert import from_gudhi as from_gudhi
 from .io.convert import from_meshio as from_meshio
 from .io.convert import from_networkx as from_networkx
+from .io.convert import from_pyvista as from_pyvista
 from .io.convert import from_trimesh as from_trimesh
 from .io.convert import to_gudhi as to_gudhi
 from .io.convert import to_meshio as to_meshio
 from .io.convert import to_networkx as to_networkx
+from .io.convert import to_pyvista as to_pyvista
 from .io.convert import to_trimesh as to_trimesh
 from .io.mesh.meshes import load as load
+from .io.mesh.meshes import load_series as load_series
 from .io.points import read_points as read_points
 from .io.points import write_points as write_points
 from .io.save import save as save

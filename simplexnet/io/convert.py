@@ -1,4 +1,4 @@
-"""Complexes to and from gudhi, trimesh, meshio and networkx."""
+"""Complexes to and from gudhi, trimesh, meshio, PyVista and networkx."""
 
 from __future__ import annotations
 
@@ -10,9 +10,12 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, one_of, whole, within_limit
 from simplexnet._base.errors import InputError
-from simplexnet.io.mesh.assemble import as_stored, assemble
+from simplexnet.io.mesh.assemble import assemble
+from simplexnet.io.mesh.disassemble import as_elements, as_simplices
 from simplexnet.io.mesh.fields import COLOR, color_of
+from simplexnet.io.mesh.formats.registry import FORMATS
 from simplexnet.io.mesh.raw import in_sequence, raw_mesh
+from simplexnet.io.mesh.writing import suited
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import check_face_counts
 from simplexnet.topology.filtered import FilteredComplex
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     import gudhi
     import meshio
     import networkx as nx
+    import pyvista
     import trimesh
 
 FILTRATION, NAME, POSITION = "filtration", "name", "pos"
@@ -82,7 +86,9 @@ def from_trimesh(mesh: trimesh.Trimesh | trimesh.PointCloud, dim: int | None = N
         if mesh.visual is not None and mesh.visual.kind == where:
             attributes[COLOR] = np.array(getattr(mesh.visual, f"{where}_colors"))
         fields.append({name: f for name, f in attributes.items() if f.shape[:1] == (rows,)})
-    return assemble(raw_mesh(np.array(mesh.vertices), in_sequence(blocks), fields[0], fields[1]), dim)
+    return assemble(
+        raw_mesh(np.array(mesh.vertices), in_sequence(blocks), fields[0], fields[1])._replace(polygons=True), dim
+    )
 
 
 def to_trimesh(K: Complex) -> trimesh.Trimesh | trimesh.PointCloud:
@@ -91,7 +97,7 @@ def to_trimesh(K: Complex) -> trimesh.Trimesh | trimesh.PointCloud:
 
     if K.dim not in (0, 2) or K.lower:
         raise InputError("trimesh holds triangles or points alone; for a volume, convert its boundary")
-    points, color = as_stored(K).points.copy(), color_of(K.point_data)
+    points, color = as_simplices(K).points.copy(), color_of(K.point_data)
     if K.dim == 0:
         return trimesh.PointCloud(points, colors=color)
     return trimesh.Trimesh(
@@ -116,7 +122,28 @@ def to_meshio(K: Complex) -> meshio.Mesh:
     """A meshio mesh with three coordinates, and with the point and cell data."""
     from simplexnet.io.mesh.formats.library import raw_to_meshio
 
-    return raw_to_meshio(as_stored(K))
+    return raw_to_meshio(as_simplices(K))
+
+
+def from_pyvista(data: pyvista.DataObject, dim: int | None = None) -> Complex:
+    """The complex of a PyVista or VTK data set, split as `load` splits a file. `dim` is as for `load`.
+
+    The blocks of a MultiBlock are welded where they meet, and those with names become groups.
+    """
+    from simplexnet.io.mesh.formats.vtk_objects import from_data
+
+    return assemble(from_data(data), dim)
+
+
+def to_pyvista(K: Complex) -> pyvista.UnstructuredGrid:
+    """An UnstructuredGrid with the complex's own elements, or else its simplices, and its point and cell data."""
+    from simplexnet.io.mesh.formats import vtu
+    from simplexnet.io.mesh.formats.vtk_objects import to_grid
+
+    mesh, losses = as_elements(K, vtu.holds, boundaries=False)
+    if losses.refused:
+        raise InputError(f"PyVista cannot hold {', '.join(losses.refused)}")
+    return to_grid(suited(mesh, FORMATS[".vtu"]))
 
 
 def from_networkx(graph: nx.Graph, max_dim: int | None = None, max_simplices: int = 10_000_000) -> Complex:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -41,8 +41,6 @@ class Complex:
         The simplices given with fewer corners: one array a size, largest first.
     source
         For a loaded complex, its file's elements, and how they were split and welded.
-    groups
-        Its named parts, each a `Group`.
     generations
         Where bisection goes on from, for a refined complex: each vertex's generation, and their period.
     """
@@ -52,7 +50,7 @@ class Complex:
     point_data: ReadOnlyDict[Array]
     cell_data: ReadOnlyDict[Array]
     source: Source | None
-    groups: ReadOnlyDict[Group]
+    _groups: Callable[[], Mapping[str, Group]]
     generations: tuple[Ints, int] | None
     _points: Floats | None
     _faces: dict[int, Faces]
@@ -97,10 +95,13 @@ class Complex:
         point_data: Mapping[str, Array] | None = None,
         cell_data: Mapping[str, Array] | None = None,
         source: Source | None = None,
-        groups: Mapping[str, Group] | None = None,
+        groups: Mapping[str, Group] | Callable[[], Mapping[str, Group]] | None = None,
         generations: tuple[Ints, int] | None = None,
     ) -> Complex:
-        """Adopt C-contiguous int64 and float64 arrays that are known to be valid, with no check or copy."""
+        """Adopt C-contiguous int64 and float64 arrays that are known to be valid, with no check or copy.
+
+        `groups` may be a function, which is called when they are first needed.
+        """
         self = cls.__new__(cls)
         state = {"cells": cells, "_points": points, "lower": lower, "source": source, "generations": generations}
         self.__setstate__(state | {"point_data": point_data, "cell_data": cell_data, "groups": groups})
@@ -114,20 +115,21 @@ class Complex:
 
     def __getstate__(self) -> dict[str, Any]:
         """What the complex is made of, without what is cached."""
-        return {name: vars(self)[name] for name in self._PARTS}
+        return {name: getattr(self, name) for name in self._PARTS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if vars(self):
             raise AttributeError("a Complex is immutable")
-        mappings = {name: ReadOnlyDict(state[name] or {}) for name in ("point_data", "cell_data", "groups")}
-        vars(self).update(state | mappings, lower=tuple(state["lower"]), _faces={})
+        parts = state | {name: ReadOnlyDict(state[name] or {}) for name in ("point_data", "cell_data")}
+        groups = parts.pop("groups") or {}
+        vars(self).update(parts, lower=tuple(state["lower"]), _faces={})
+        vars(self)["_groups"] = groups if callable(groups) else dict(groups).copy
         arrays = [*self.blocks, self._points, *self.point_data.values(), *self.cell_data.values()]
         for array in [*arrays, self.generations and self.generations[0]]:
             if array is not None:
                 frozen(array)
-        for record in [self.source, *self.groups.values()]:
-            if record is not None:
-                record.freeze()
+        if self.source is not None:
+            self.source.freeze()
 
     def __repr__(self) -> str:
         space = "abstract" if self.is_abstract else f"in {self.ambient_dim}D"
@@ -160,6 +162,14 @@ class Complex:
     def blocks(self) -> tuple[Ints, ...]:
         """Every simplex that was given: `cells`, then `lower`."""
         return (self.cells, *self.lower)
+
+    @cached_property
+    def groups(self) -> ReadOnlyDict[Group]:
+        """The named parts, such as a file's physical groups, sets and boundary markers."""
+        groups = ReadOnlyDict(self._groups())
+        for group in groups.values():
+            group.freeze()
+        return groups
 
     @cached_property
     def n_vertices(self) -> int:

@@ -1,17 +1,19 @@
 """What is in a file: the facts that `simplexnet info` shows."""
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from simplexnet._base.checks import Array
 from simplexnet._base.files import PathLike, is_archive
-from simplexnet.io.mesh.raw import Fields
 from simplexnet.io.stored import load_stored
 from simplexnet.nets.export.runtime import SUFFIXES, read_metadata
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.source import Group
 
 
-def describe_file(path: PathLike, field: int = 2) -> dict[str, Any]:
+def describe_file(path: PathLike, field: int = 2, step: int = -1) -> dict[str, Any]:
     """The facts about a mesh, a saved map or model, or an exported network.
 
     Betti numbers are over the integers modulo the prime `field`.
@@ -24,10 +26,11 @@ def describe_file(path: PathLike, field: int = 2) -> dict[str, Any]:
             return describe_complex(thing, field)
         facts = thing.describe() if hasattr(thing, "describe") else {"parameters": thing.get_params(deep=False)}
         return {"kind": type(thing).__name__, **facts}
-    from simplexnet.io.mesh.meshes import load_with_origin
+    from simplexnet.io.mesh.meshes import MeshFile
 
-    K, origin = load_with_origin(path)
-    return describe_complex(K, field) | {"not_loaded": list(origin.left_out)}
+    K = (file := MeshFile(path)).load(step)
+    times = {"times": file.times, "step": step % len(file.times)} if file.times else {}
+    return describe_complex(K, field) | times | {"not_loaded": list(file.origin_of(K).left_out)}
 
 
 def describe_complex(K: Complex, field: int = 2) -> dict[str, Any]:
@@ -40,7 +43,9 @@ def describe_complex(K: Complex, field: int = 2) -> dict[str, Any]:
     if K.source is not None:
         stored: Counter[str] = Counter()
         for block in K.source.blocks:
-            stored[block.kind] += len(block.nodes)
+            stored[block.kind.partition("_")[0] if block.kind.startswith("polyhedron") else block.kind] += len(
+                block.nodes
+            )
         facts["stored_elements"] = dict(stored)
     if not K.is_abstract:
         facts["bounds"] = [K.points.min(axis=0), K.points.max(axis=0)]
@@ -52,7 +57,15 @@ def describe_complex(K: Complex, field: int = 2) -> dict[str, Any]:
         "defects": defects(K),
         "point_data": _shapes(K.point_data),
         "cell_data": _shapes(K.cell_data),
+        "groups": {name: _size(group) for name, group in K.groups.items()},
     }
+
+
+def _size(group: Group) -> str:
+    sizes = {"cells": len(group.cells), "lower elements": sum(source.n_elements for source in group.sources)}
+    return ", ".join(
+        f"{count:,} {what}" for what, count in (sizes | {"vertices": len(group.vertices)}).items() if count
+    )
 
 
 def counts(K: Complex) -> dict[str, Any]:
@@ -61,5 +74,5 @@ def counts(K: Complex) -> dict[str, Any]:
     return facts if K.is_abstract else facts | {"ambient_dimension": K.ambient_dim}
 
 
-def _shapes(fields: Fields) -> dict[str, str]:
+def _shapes(fields: Mapping[str, Array]) -> dict[str, str]:
     return {name: " x ".join([*map(str, field.shape[1:]), field.dtype.name]) for name, field in fields.items()}

@@ -10,21 +10,25 @@ from simplexnet.maps.base import Chain, Map
 
 
 class Motion:
-    """Moves points in space, and remembers how the last ones lay.
+    """Moves points in space, and remembers how they lay.
 
     Attributes
     ----------
     distances
-        (n,) how far outside the map each point lay; zero inside.
+        (n,) how far outside the map each vertex that was moved lay; zero inside.
+    last
+        The vertices that were last moved, and where they went.
     welded
         Whether the points are those of a format that `load` welds, as it did the map's own rest mesh.
     """
 
     def __init__(self, f: Map, changes: dict[str, object], lossy: bool) -> None:
         self.links = [link.replace(**changes) if changes else link for link in Chain([f]).maps]
+        self._lenient = Chain(link.replace(outside="nan") if link.outside == "raise" else link for link in self.links)
         self.lossy = lossy
         self.welded = False
         self.distances = np.zeros(0)
+        self.last = np.zeros((0, 3)), np.zeros((0, 3))
         self.inputs, self.outputs = f.n_inputs, f.n_outputs
         if self.inputs > 3 or not min(self.inputs, 2) <= self.outputs <= 3:
             raise InputError(
@@ -36,28 +40,34 @@ class Motion:
         """(n, 3) where (n, 3) points go. The map's own rest mesh goes by vertex index."""
         if points[:, self.inputs :].any():
             raise InputError(f"the map takes {self.inputs} coordinates, and these points do not lie in its plane")
-        x, self.distances = points[:, : self.inputs], np.zeros(len(points))
+        x = points[:, : self.inputs]
         weld: Ints | slice = slice(None)
         if self.welded:
             vertex, kept = weld_points(points)
             if self.links[0].is_own_rest(x[kept]):
-                x, weld, self.distances = x[kept], vertex, self.distances[kept]
+                x, weld = x[kept], vertex
+        distances = np.zeros(len(x))
         for link in self.links:
-            x = link.at_vertices() if link.is_own_rest(x) else self._through(link, x, allow_nan)
-        self.distances = self.distances[weld]
-        return in_space(x)[weld]
+            x = link.at_vertices() if link.is_own_rest(x) else self._through(link, x, allow_nan, distances)
+        self.distances = np.append(self.distances, distances[weld])
+        self.last = points, in_space(x)[weld]
+        return self.last[1]
+
+    def followed(self, points: Floats) -> Floats:
+        """(n, 3) where points go that are no vertices, such as pivots: NaN outside the map, which is not counted."""
+        moved = in_space(self._lenient(points[:, : self.inputs]))
+        return np.where(points[:, self.inputs :].any(axis=1, keepdims=True), np.nan, moved)
 
     def jacobians(self, points: Floats) -> Floats:
         """(n, m, D) the derivative at (n, 3) points; NaN at a rest vertex that lies in no cell."""
-        lenient = [link.replace(outside="nan") if link.outside == "raise" else link for link in self.links]
-        return Chain(lenient).jacobian(points[:, : self.inputs])
+        return self._lenient.jacobian(points[:, : self.inputs])
 
-    def _through(self, link: Map, x: Floats, allow_nan: bool) -> Floats:
+    def _through(self, link: Map, x: Floats, allow_nan: bool, farthest: Floats) -> Floats:
         values = link.replace(outside="nan")(x)
         outside = np.isnan(values).all(axis=1) & np.isfinite(x).all(axis=1)
         if outside.any():
             distances = link.distance(x[outside])
-            self.distances[outside] = np.maximum(self.distances[outside], distances)
+            farthest[outside] = np.maximum(farthest[outside], distances)
             if link.outside == "raise" or (link.outside == "nan" and not allow_nan):
                 raise OutsideError(
                     f"{outside.sum():,} of {len(x):,} points lie outside the map, by up to {distances.max():.3g}; the "

@@ -1,10 +1,8 @@
 """From a file to a new mesh: what `simplexnet triangulate` does."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import Any
 
-from simplexnet._base.checks import given
-from simplexnet._base.errors import InputError
 from simplexnet._base.files import PathLike
 from simplexnet.geometry.meshing.masks import from_mask
 from simplexnet.geometry.meshing.solids import tetrahedralize
@@ -17,39 +15,20 @@ from simplexnet.topology.complex import Complex
 from simplexnet.workflows.subjects import read_shape
 
 
-def triangulate_file(path: PathLike, max_cells: int, **options: Any) -> Complex:
-    """Mesh the points, polygon, mask or surface in a file. The suffix and the options say which it is.
-
-    `options` are named as on the command line; those that are None or False are not given.
-    """
-    options = given(**options)
-    suffix = content_suffix(path)
-    if options.pop("fill", False):
-        _only(options, ("edge", "tolerance"), "a surface to fill")
-        return tetrahedralize(load(path, dim=3), **options, max_cells=max_cells)
-    if options.pop("mask", False) or suffix in IMAGES or options.keys() & {"spacing", "origin", "label"}:
-        _only(options, ("spacing", "origin", "label"), "a mask")
-        labels = options.pop("label", None)
-        vectors = {name: _numbers(text, name) for name, text in options.items()}
-        return from_mask(read_mask(path), **vectors, labels=labels, max_cells=max_cells)
-    if options.pop("polygon", False) or suffix in POLYGONS or "hole" in options:
-        _only(options, ("hole", "max_edge", "max_area"), "a polygon")
-        holes = [read_points(hole) for hole in options.pop("hole", ())]
-        outline = read_polygon(path) if suffix in POLYGONS else read_points(path)
-        return triangulate(outline, holes=holes, **options, max_cells=max_cells)
-    _only(options, ("alpha", "tolerance"), "points; an outline needs --polygon, and a surface --fill")
-    points = read_shape(path)
-    return triangulate(points, **options, max_cells=max_cells)
+def kind_of_file(path: PathLike) -> str:
+    """What a file holds by its suffix: a "mask", a "polygon" or else "points"."""
+    return "mask" if content_suffix(path) in IMAGES else "polygon" if content_suffix(path) in POLYGONS else "points"
 
 
-def _only(options: Collection[str], allowed: Collection[str], kind: str) -> None:
-    for name in options:
-        if name not in allowed:
-            raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}")
-
-
-def _numbers(text: str, name: str) -> list[float]:
-    try:
-        return [float(word) for word in text.replace(",", " ").replace("x", " ").split()]
-    except ValueError as error:
-        raise InputError(f"--{name} must be numbers such as 0.5,0.5,2 and not {text!r}") from error
+def triangulate_file(
+    path: PathLike, kind: str, step: int = -1, holes: Iterable[PathLike] = (), **options: Any
+) -> Complex:
+    """Mesh the "points", "polygon", "mask" or "surface" in a file. `options` are those of the function that does so."""
+    if kind == "surface":
+        return tetrahedralize(load(path, dim=3, step=step), **options)
+    if kind == "mask":
+        return from_mask(read_mask(path), **options)
+    if kind == "polygon":
+        outline = read_polygon(path) if kind_of_file(path) == "polygon" else read_points(path)
+        return triangulate(outline, holes=[read_points(hole) for hole in holes], **options)
+    return triangulate(read_shape(path, step), **options)

@@ -8,7 +8,9 @@ import simplexnet as sn
 from simplexnet._base.arrays import unit
 from simplexnet.io.mesh.formats.gltf_document import Document
 from simplexnet.io.mesh.formats.ply_elements import read_ply
+from simplexnet.io.mesh.formats.registry import FORMATS
 from simplexnet.workflows.warp import warp_file
+from tests.io.mesh.samples import blocks_of, elements
 
 SHEAR = np.array([[2, 0.5, 0], [0, 1, 0.3], [0.2, 0, 0.5]])
 OBJ = """# a comment
@@ -217,3 +219,92 @@ def test_a_chain_and_a_planar_map():
         warp_file(half, "ball.obj", "b.obj")
     with pytest.raises(sn.InputError, match="does not move a mesh"):
         warp_file(sn.PLMap(square, square.points[:, 0]), "a.obj", "b.obj")
+
+
+@pytest.mark.parametrize("suffix", [suffix for suffix, format in FORMATS.items() if format.kinds is not None])
+def test_the_identity_changes_nothing_in_any_format(suffix, tmp_path):
+    rng, format, cage = np.random.default_rng(len(suffix)), FORMATS[suffix], sn.box([-9] * 3, [19] * 3)
+    kinds = ["tetra", "wedge", "hexahedron", "tetra10", "pyramid", "quad", "triangle", "quad8"]
+    for trial in range(3):
+        chosen = [kind for kind in rng.permutation(kinds).tolist() if format.holds([kind])][:4]
+        K = elements(*(chosen if format.holds(chosen) else chosen[:1]))
+        K = K.with_points(K.points * [1, 1, K.dim == 3 or suffix != ".su2"])
+        K = K.with_data({"u": rng.random((K.n_vertices, 3))}, {"id": K.source.parents}).with_groups({"tip": [0, 2]})
+        sn.save(K, source := tmp_path / f"a{trial}{suffix}", lossy=True)
+        facts = warp_file(
+            sn.PLMap(cage, cage.points),
+            source,
+            target := tmp_path / f"b{trial}{suffix}",
+            lossy=suffix in (".avs", ".f3grid", ".vol"),
+        )
+        old, new = sn.load(source, 3), sn.load(target, 3)
+        np.testing.assert_allclose(new.points, old.points, rtol=0, atol=1e-13)
+        assert blocks_of(new.source) == blocks_of(old.source) and not facts.get("inverted_cells")
+        if not facts["left_out"]:
+            np.testing.assert_equal([new.point_data, new.cell_data], [old.point_data, old.cell_data])
+            assert (new.groups.keys(), new.source.origin.left_out) == (old.groups.keys(), old.source.origin.left_out)
+        assert not facts["left_out"] or format.module == "library"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "kept"),
+    [
+        (
+            "a.stl",
+            (
+                "solid lid\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\n"
+                "vertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\nendsolid\n"
+            ),
+            "lid",
+        ),
+        (
+            "a.mesh",
+            "Dimension 3\nVertices 3\n0 0 0 0\n1 0 0 0\n0 1 0 0\nTriangles 1\n1 2 3 0\nCorners 1 2\nEnd\n",
+            "Corners",
+        ),
+        (
+            "a.vtk",
+            (
+                "# vtk DataFile Version 3.0\n\nASCII\nDATASET POLYDATA\nFIELD f 1\n"
+                "CYCLE 1 1 int\n4\nPOINTS 3 int\n0 0 0 1 0 0 0 1 0\nPOLYGONS 1 4\n3 0 1 2\n"
+            ),
+            "CYCLE",
+        ),
+        ("a.off", "OFF\n3 2 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 2 7\n2 0 1\n", ""),
+        ("a.inp", "*Node\n1,0,0,0,0,0,1\n2,1,0,0\n3,0,1,0\n*Element,type=S3R\n1,1,2,3\n*Step\n", ""),
+        ("a.su2", "NDIME=3\nNELEM=1\n10 0 1 2 3\nNPOIN=4\n0 0 0\n1 0 0\n0 1 0\n0 0 1\nFFD_NBOX= 1\n", ""),
+    ],
+)
+def test_what_else_a_file_has_is_kept_or_named(shear, tmp_path, name, content, kept):
+    (tmp_path / name).write_text(content)
+    rest = sn.load(name, 3)
+    assert rest.source.origin.left_out and warp_file(shear, name, "b.vtu")["left_out"]
+    if kept:
+        assert warp_file(shear, name, name)["left_out"] == [] and kept in (tmp_path / name).read_text()
+        np.testing.assert_allclose(sn.load(name).points, affine(rest.points), rtol=0, atol=1e-14)
+    else:
+        with pytest.raises(sn.FileError, match="it is the input, and would lose"):
+            warp_file(shear, name, name, lossy=True)
+        assert (tmp_path / name).read_text() == content
+
+
+def test_vtk_finds_a_warped_files_field_data_and_normals(shear):
+    ball = pytest.importorskip("pyvista").Sphere().compute_normals()
+    ball.field_data["note"] = ["as it was"]
+    ball.save("a.vtp")
+    assert warp_file(shear, "a.vtp", "b.vtp")["left_out"] == []
+    moved = type(ball)("b.vtp")
+    np.testing.assert_allclose(moved.points, affine(ball.points), rtol=0, atol=1e-13)
+    assert moved.field_data["note"].tolist() == ["as it was"]
+    np.testing.assert_allclose(
+        moved.cell_data["Normals"], moved.compute_normals().cell_data["Normals"], rtol=0, atol=1e-5
+    )
+
+
+def test_cells_that_turn_inside_out_are_counted():
+    cage = sn.box([0, 0, 0], [4, 1, 1], [4, 1, 1])
+    sn.save(cage, "a.vtu")
+    folded = np.column_stack([3 - np.abs(3 - cage.points[:, 0]), cage.points[:, 1:]])
+    assert warp_file(sn.PLMap(cage, folded), "a.vtu", "b.vtu")["inverted_cells"] == 6
+    facts = warp_file(sn.PLMap(cage, -cage.points), "a.vtu", "b.msh")
+    assert (facts["inverted_cells"], facts["mirrored"]) == (0, True)

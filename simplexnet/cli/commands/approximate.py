@@ -14,6 +14,7 @@ import typer
 from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import is_archive, reading
+from simplexnet.cli.meshes import Step
 from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
@@ -45,6 +46,7 @@ def command(
     origin: Origin = False,
     outside: Outside = None,
     reach: Reach = None,
+    step: Step = -1,
     as_json: Json = False,
 ) -> None:
     """Turn a formula, a function or a fine map into a network that is within a given error of it."""
@@ -54,7 +56,7 @@ def command(
     check_output(output, form)
     if (mesh is not None and box is not None) or (mesh is None and box is None and not is_archive(g)):
         raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
-    K = load(mesh, dim) if mesh is not None else None if box is None else _box(box)
+    K = load(mesh, dim, step=step) if mesh is not None else None if box is None else _box(box)
     with _importing_from_here(), progress() as show:
         options = given(
             target=target and load(target),

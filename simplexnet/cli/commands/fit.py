@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from simplexnet._base.checks import given
+from simplexnet.cli.meshes import Step
 from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
@@ -26,6 +27,7 @@ def command(
     origin: Origin = False,
     outside: Outside = None,
     reach: Reach = None,
+    step: Step = -1,
     as_json: Json = False,
 ) -> None:
     """Fit a map of the space round some points, from where they go or from two poses of a mesh."""
@@ -36,5 +38,5 @@ def command(
     check_output(output, form)
     options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)
     with progress() as show:
-        f = fit(read_shape(source), read_targets(target), eps, random_state=seed, progress=show, **options)
+        f = fit(read_shape(source), read_targets(target, step), eps, random_state=seed, progress=show, **options)
     report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)

@@ -1,12 +1,13 @@
 """simplexnet plot"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from simplexnet._base.checks import given
 from simplexnet._base.files import is_archive
+from simplexnet.cli.meshes import Part, Step
 from simplexnet.cli.output import Json, report
 
 
@@ -23,20 +24,24 @@ def command(
     up: Annotated[str, typer.Option(help="The axis that points up: x, y or z.")] = "z",
     title: Annotated[str | None, typer.Option(help="By default, the file's name.")] = None,
     max_drawn: Annotated[int | None, typer.Option(help="Refuse to draw more simplices than this.")] = None,
+    step: Step = -1,
+    group: Part = None,
     as_json: Json = False,
 ) -> None:
     """Draw a mesh, a deformation, a map's convergence, a TMFG or a model's layers."""
-    from simplexnet.io.mesh.meshes import load
     from simplexnet.io.stored import load_map
     from simplexnet.maps.deformation import deformation
     from simplexnet.plotting.plot import check_path, plot
-    from simplexnet.workflows.subjects import read_subject
+    from simplexnet.workflows.subjects import read_part, read_subject
 
     check_path(output)
-    if deformed is None:
-        thing = read_subject(file, as_graph=view in ("graph", "layers"))
+    thing: Any
+    if deformed is not None:
+        thing = deformation(read_part(file, group=group)[0], read_part(deformed, step, group)[0])
+    elif group is not None:
+        thing = read_part(file, step, group)[0]
     else:
-        thing = deformation(load(file), load(deformed))
+        thing = read_subject(file, view in ("graph", "layers"), step)
     exact = load_map(truth) if truth and is_archive(truth) else truth
     options = given(view=view, color=color, truth=exact, max_drawn=max_drawn)
     plot(thing, path=output, title=file.name if title is None else title, cut=cut, up=up, **options)

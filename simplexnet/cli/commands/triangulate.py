@@ -5,8 +5,19 @@ from typing import Annotated, Any
 
 import typer
 
+from simplexnet._base.checks import given
+from simplexnet._base.errors import InputError
+from simplexnet.cli.meshes import Step
 from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
 from simplexnet.geometry.subdivision.subdivide import MAX_CELLS
+
+# For each kind of input, the options that apply and what it is called.
+_OPTIONS = {
+    "points": ({"alpha", "tolerance"}, "points; an outline needs --polygon, and a surface --fill"),
+    "polygon": ({"hole", "max_edge", "max_area"}, "a polygon"),
+    "mask": ({"spacing", "origin", "label"}, "a mask"),
+    "surface": ({"edge", "tolerance"}, "a surface to fill"),
+}
 
 
 def _for(kind: str, text: str, *names: str) -> Any:
@@ -38,28 +49,38 @@ def command(
     ] = None,
     max_cells: MaxCells = MAX_CELLS,
     lossy: Lossy = False,
+    step: Step = -1,
     as_json: Json = False,
 ) -> None:
     """Make a mesh from points, a polygon with holes, a label image or a closed surface."""
     from simplexnet.io.mesh.meshes import save_mesh
     from simplexnet.workflows.describe import counts
-    from simplexnet.workflows.triangulate import triangulate_file
+    from simplexnet.workflows.triangulate import kind_of_file, triangulate_file
 
+    options = given(
+        alpha=alpha, hole=hole or None, max_edge=max_edge, max_area=max_area, edge=edge, tolerance=tolerance
+    )
+    options |= given(spacing=spacing, origin=origin, label=label or None)
+    kind = "surface" if fill else kind_of_file(file)
+    if not fill and (mask or kind == "mask" or options.keys() & _OPTIONS["mask"][0]):
+        kind = "mask"
+    elif not fill and (polygon or hole):
+        kind = "polygon"
+    allowed, words = _OPTIONS[kind]
+    for name in [*options, *given(mask=mask, polygon=polygon)]:
+        if name not in (*allowed, kind):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {words}")
+    options |= {name: _numbers(options[name], name) for name in ("spacing", "origin") if name in options}
+    names = {"hole": "holes", "label": "labels"}
     K = triangulate_file(
-        file,
-        max_cells,
-        alpha=alpha,
-        polygon=polygon,
-        hole=hole or None,
-        max_edge=max_edge,
-        max_area=max_area,
-        mask=mask,
-        spacing=spacing,
-        origin=origin,
-        label=label or None,
-        fill=fill,
-        edge=edge,
-        tolerance=tolerance,
+        file, kind, step, max_cells=max_cells, **{names.get(name, name): own for name, own in options.items()}
     )
     lost = save_mesh(K, output, lossy)
     report({"output": output, **counts(K), "measure": K.measures.sum(), "left_out": lost}, as_json)
+
+
+def _numbers(text: str, name: str) -> list[float]:
+    try:
+        return [float(word) for word in text.replace(",", " ").replace("x", " ").split()]
+    except ValueError as error:
+        raise InputError(f"--{name} must be numbers such as 0.5,0.5,2 and not {text!r}") from error

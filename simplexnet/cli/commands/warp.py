@@ -18,11 +18,12 @@ def command(
     outside: Outside = None,
     tolerance: Tolerance = None,
     lossy: Lossy = False,
+    step: Annotated[int | None, typer.Option(help="Write only this time step, counted from 0.")] = None,
     as_json: Json = False,
 ) -> None:
     """Move a mesh or a point cloud by a map, keeping its cells, data, textures and materials."""
     from simplexnet.io.stored import load_map
     from simplexnet.workflows.warp import warp_file
 
-    facts = warp_file(load_map(map_file), mesh, output, outside=outside, tolerance=tolerance, lossy=lossy)
+    facts = warp_file(load_map(map_file), mesh, output, outside=outside, tolerance=tolerance, lossy=lossy, step=step)
     report({"output": output, **facts}, as_json)

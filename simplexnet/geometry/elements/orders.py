@@ -9,7 +9,8 @@ import functools
 import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
-from simplexnet.geometry.elements.table import Outline, corner_weights, element, rows, shells
+from simplexnet.geometry.elements.table import Outline, corner_weights, element, kind_of, rows, shells
+from simplexnet.topology.source import Block
 
 _GMSH: Outline = {
     "line": rows("01"),
@@ -65,6 +66,20 @@ def stored_order(program: str, kind: str) -> Ints | slice:
     """What puts nodes in the table's order into a program's."""
     order = node_order(program, kind)
     return order if isinstance(order, slice) else np.argsort(order)
+
+
+def reordered(program: str, block: Block) -> Block:
+    """Elements as a program stores them, in the table's order."""
+    return Block(block.kind, block.nodes[:, node_order(program, block.kind)])
+
+
+@functools.cache
+def side_of(kind: str, side: tuple[int, ...]) -> tuple[str, Ints]:
+    """The kind of an element's face or edge with the given corners, and which of its nodes that has."""
+    weights = element(kind).straight
+    on_side = np.flatnonzero(np.isclose(weights[:, side].sum(axis=1), 1))
+    own = kind_of(("line", "triangle", "quad")[len(side) - 2], len(on_side))
+    return own, on_side[_matching(own, weights[on_side][:, side])]
 
 
 @functools.cache

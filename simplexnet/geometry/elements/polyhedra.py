@@ -66,16 +66,19 @@ def split_polyhedra(block: Block, points: Floats, first_new: int) -> tuple[Ints,
 
     Each polyhedron is a cone from its lowest vertex, or else from a new one that sees all of its faces.
     """
-    triangles = _outward(_face_triangles(block, points), points)
+    triangles = _face_triangles(block, points)
+    proper = (triangles != np.roll(triangles, 1, axis=2)).all(axis=2)  # A face may have collapsed.
+    triangles[proper] = _outward(triangles[proper], np.nonzero(proper)[0], points)
     count, each = triangles.shape[:2]
     apexes = block.nodes.min(axis=1)
     cones = np.concatenate([apexes[:, None, None].repeat(each, 1), triangles], axis=2)
     volumes = signed_measures(points, cones.reshape(-1, 4)).reshape(count, each)
-    kept = (triangles != apexes[:, None, None]).all(axis=2)
+    kept = proper & (triangles != apexes[:, None, None]).all(axis=2)
     blind = np.flatnonzero((kept & (volumes <= _FLAT * volumes.sum(axis=1, keepdims=True))).any(axis=1))
-    cones[blind, :, 0], kept[blind] = first_new + np.arange(len(blind))[:, None], True
+    cones[blind, :, 0], kept[blind] = first_new + np.arange(len(blind))[:, None], proper[blind]
     nodes = block.nodes[blind]
-    return cones[kept], np.nonzero(kept)[0], Centres(nodes, _kernel_weights(points[nodes], points[triangles[blind]]))
+    weights = _kernel_weights(points[nodes], points[triangles[blind]], proper[blind])
+    return cones[kept], np.nonzero(kept)[0], Centres(nodes, weights)
 
 
 def _face_triangles(block: Block, points: Floats) -> Ints:
@@ -90,16 +93,16 @@ def _face_triangles(block: Block, points: Floats) -> Ints:
     return np.concatenate(parts, axis=1)
 
 
-def _outward(triangles: Ints, points: Floats) -> Ints:
+def _outward(triangles: Ints, owners: Ints, points: Floats) -> Ints:
     """The triangles of each polyhedron facing outward. Files list faces either way round."""
-    keys, apart = np.unique(np.arange(len(triangles))[:, None, None] * len(points) + triangles, return_inverse=True)
+    keys, apart = np.unique(owners[:, None] * len(points) + triangles, return_inverse=True)
     surfaces = Complex.trusted(apart.reshape(-1, 3), points[keys % len(points)])
     if (np.bincount(surfaces.faces(1).of_blocks[0].ravel()) != 2).any():
         raise InputError("the faces of a polyhedron do not form a closed surface")
-    return (keys % len(points))[orient(surfaces).cells].reshape(triangles.shape)
+    return (keys % len(points))[orient(surfaces).cells]
 
 
-def _kernel_weights(nodes: Floats, triangles: Floats) -> Floats:
+def _kernel_weights(nodes: Floats, triangles: Floats, proper: Array) -> Floats:
     """(elements, nodes) weights that give a point from which every triangle is seen from inside."""
     middle = nodes.mean(axis=1, keepdims=True)
     size = np.abs(nodes - middle).max(axis=(1, 2), keepdims=True, initial=0)
@@ -107,12 +110,12 @@ def _kernel_weights(nodes: Floats, triangles: Floats) -> Floats:
     normals = np.cross(corners[:, :, 1] - corners[:, :, 0], corners[:, :, 2] - corners[:, :, 0])
     volumes = (normals * corners[:, :, 0]).sum(axis=2)
     weights = np.full(nodes.shape[:2], 1 / nodes.shape[1])
-    for row in np.flatnonzero((volumes <= _FLAT * volumes.sum(axis=1, keepdims=True)).any(axis=1)):
+    for row in np.flatnonzero((proper & (volumes <= _FLAT * volumes.sum(axis=1, keepdims=True))).any(axis=1)):
         from scipy.optimize import linprog
 
         # The centre of the largest ball behind the planes of all the triangles.
         planes = np.column_stack([normals[row], np.linalg.norm(normals[row], axis=1)])
-        best = linprog([0, 0, 0, -1], planes, volumes[row], bounds=(-1, 1))
+        best = linprog([0, 0, 0, -1], planes[proper[row]], volumes[row, proper[row]], bounds=(-1, 1))
         if not best.success or best.x[3] <= _FLAT:
             where = ", ".join(f"{x:.6g}" for x in middle[row, 0])
             raise InputError(f"the polyhedron at ({where}) is not star-shaped, so it cannot be split into tetrahedra")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simplexnet._base.arrays import in_space
+from simplexnet._base.arrays import in_space, read_only
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, LimitError
 from simplexnet._base.threads import run_blocks
@@ -19,7 +19,9 @@ def corners(block: Block) -> Ints:
     shape = shape_of(block.kind)
     if block.nodes.shape[1] < (shape.corners or 3):
         raise InputError(f"a {shape.name} cannot have {block.nodes.shape[1]} nodes")
-    return np.ascontiguousarray(block.nodes[:, : shape.corners])
+    return (
+        block.nodes if block.nodes.shape[1] == shape.corners else np.ascontiguousarray(block.nodes[:, : shape.corners])
+    )
 
 
 def split(block: Block, points: Floats) -> tuple[Ints, Ints]:
@@ -37,7 +39,7 @@ def split(block: Block, points: Floats) -> tuple[Ints, Ints]:
     faces = np.array([(*face, face[-1])[:4] for face in shape.faces])
     room = 2 * (len(faces) - 3) * len(nodes)  # The apex lies on three faces or more.
     tetrahedra, parents = np.empty((room, 4), np.int64), np.empty(room, np.int64)
-    count = kernels.pull_solids(nodes, faces, tetrahedra, parents)
+    count = kernels.pull_solids(read_only(nodes), faces, tetrahedra, parents)
     return tetrahedra[:count], parents[:count]
 
 
@@ -53,7 +55,7 @@ def split_polygons(rings: Ints, points: Floats) -> Ints:
     A polygon is a fan from its first corner unless that would fold; then its ears are clipped.
     """
     count, n = rings.shape
-    points = in_space(points) if points.shape[1] == 2 else points
+    rings, points = read_only(rings), read_only(in_space(points))
     triangles = np.empty((count, n - 2, 3), np.int64)
 
     def work(start: int, stop: int) -> None:

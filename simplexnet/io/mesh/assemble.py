@@ -1,75 +1,164 @@
-"""From the elements that a file stores to a simplicial complex, and back."""
+"""From the elements that a file stores to a simplicial complex."""
+
+import functools
 
 import numpy as np
 
-from simplexnet._base.arrays import in_space, read_only
+from simplexnet._base.arrays import ranges, read_only
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.elements.split import corners, split
-from simplexnet.geometry.elements.table import SIMPLEX_KINDS, shape_of
+from simplexnet.geometry.elements.table import CORNERS, shape_of
 from simplexnet.io.mesh import assemble_kernels as kernels
-from simplexnet.io.mesh.raw import RawMesh, join, rows_of, top_dimension
+from simplexnet.io.mesh.groups import TAGS, nodes_of
+from simplexnet.io.mesh.raw import RawMesh, counted, distinct, join, rows_of, top_dimension
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
-from simplexnet.topology.source import Block, Source
-from simplexnet.topology.subcomplexes import maximal_simplices
+from simplexnet.topology.source import Block, Group, Source
 
-# Vertices this close, as a share of the mesh's extent, are one vertex in STL and glTF.
+# Vertices this close, as a share of the mesh's extent, are one vertex in STL, glTF and partitioned meshes.
 WELD_TOLERANCE = 1e-8
 
 
 def assemble(mesh: RawMesh, dim: int | None = None, welded: bool = False) -> Complex:
     """Split the elements of top dimension, weld triangles if asked, and count each cell once."""
+    if not mesh.blocks:  # Each point of a cloud is a cell.
+        mesh = mesh._replace(blocks=(Block("vertex", np.arange(len(mesh.points))[:, None]),), cell_data={})
     top = top_dimension(mesh.blocks)
-    if top == 0:
-        return _cloud(mesh, dim)
     spans = [(block, rows) for block, rows in mesh.spans() if shape_of(block.kind).dim == top]
     blocks = tuple(block for block, _ in spans)
-    pieces = [split(block, mesh.points) for block in blocks]
-    firsts = np.cumsum([0, *(len(block.nodes) for block in blocks)])
-    cells = join([simplices for simplices, _ in pieces])
-    parents = join([own + first if first else own for (_, own), first in zip(pieces, firsts, strict=False)])
+    mesh, every_cell, owners = _split(mesh, blocks)
     if mesh.places is not None and len(blocks) > 1:
-        order = np.argsort(join([mesh.places[rows] for _, rows in spans])[parents], kind="stable")
-        cells, parents = cells[order], parents[order]
+        order = np.argsort(join([mesh.places[rows] for _, rows in spans])[owners], kind="stable")
+        every_cell, owners = every_cell[order], owners[order]
 
     points, point_data, weld = mesh.points, mesh.point_data, None
-    lower = [_free_simplices(mesh, d) for d in range(top - 1, -1, -1)]
     if welded and top == 2:
         weld, kept = weld_points(points)
-        points, point_data = points[kept], rows_of(point_data, kept)
-        cells, lower = weld[cells], [weld[block] for block in lower]
-
-    keep = _distinct(cells)
-    cells, parents = cells[keep], parents[keep]
+        points, point_data, every_cell = points[kept], rows_of(point_data, kept), weld[every_cell]
+    keep = _distinct(every_cell)
+    cells, parents = every_cell[keep], owners[keep]
     if not len(cells):
         raise InputError("every one of its cells repeats a vertex")
-    lower = [block[_distinct(block)] for block in lower if len(block)]
+    if len(cells) < len(owners):
+        gone = len(distinct(owners)) - len(distinct(parents))
+        mesh = mesh.without(*counted(gone, "repeated or collapsed element(s)"))
+
+    bound = on_boundary(mesh)
+    lower: tuple[Ints, ...] = ()
+    sources: tuple[Source, ...] = ()
+    if len(mesh.blocks) > len(blocks):
+        lower, sources = _lower(mesh, np.flatnonzero(~bound & (mesh.dims < top)), weld)
+        mesh = mesh.without(*_lower_losses(mesh, top, bound))
     cell_data = {name: join([field[rows] for _, rows in spans]) for name, field in mesh.cell_data.items()}
     if len(blocks) > 1 or cells.shape != blocks[0].nodes.shape:  # Otherwise each element is one cell.
         cell_data = rows_of(cell_data, parents)
     return Complex.trusted(
         cells,
         _columns(points, dim, top),
-        lower=[block for block in lower if len(block)],
+        lower=lower,
         point_data=point_data,
         cell_data=cell_data,
-        source=Source(blocks, parents, weld, origin=mesh.origin),
+        source=Source(blocks, parents, weld, sources, mesh.polygons, mesh.origin),
+        groups=functools.partial(_groups, mesh, every_cell, owners, keep, bound)
+        if mesh.groups and weld is None
+        else {},
     )
 
 
-def as_stored(K: Complex) -> RawMesh:
-    """The simplices of a complex as elements. Those of lower dimension get zeros for cell data."""
-    if K.is_abstract or K.ambient_dim > 3:
-        what = "no coordinates" if K.is_abstract else f"{K.ambient_dim} coordinates"
-        raise InputError(f"a mesh has up to 3 coordinates, and this complex has {what}; .npz holds any")
-    lower = [block for block in maximal_simplices(K)[1:] if len(block)] if K.lower else []
-    blocks = tuple(Block(SIMPLEX_KINDS[block.shape[1] - 1], block) for block in (K.cells, *lower))
-    extra = sum(map(len, lower))
-    cell_data = {name: join([f, np.zeros((extra, *f.shape[1:]), f.dtype)]) for name, f in K.cell_data.items()}
-    return RawMesh(in_space(K.points), blocks, dict(K.point_data), cell_data)
+def _split(mesh: RawMesh, blocks: tuple[Block, ...]) -> tuple[RawMesh, Ints, Ints]:
+    """The mesh with any vertices that polyhedra need, the simplices of some blocks, and the element of each."""
+    simplices, parents, centres = [], [], []
+    first, vertices = 0, len(mesh.points)
+    for block in blocks:
+        if block.kind == "polygon" or shape_of(block.kind).name in CORNERS:
+            pieces, own = split(block, mesh.points)
+        else:
+            from simplexnet.geometry.elements.polyhedra import split_polyhedra
+
+            pieces, own, added = split_polyhedra(block, mesh.points, vertices)
+            centres.append(added)
+            vertices += len(added.nodes)
+        simplices.append(pieces)
+        parents.append(own + first if first else own)
+        first += len(block.nodes)
+    if vertices > len(mesh.points):
+        points, *fields = (join([f, *(c.of(f) for c in centres)]) for f in (mesh.points, *mesh.point_data.values()))
+        mesh = mesh._replace(points=points, point_data=dict(zip(mesh.point_data, fields, strict=True)))
+    return mesh, join(simplices), join(parents)
+
+
+def on_boundary(mesh: RawMesh) -> Array:
+    """(elements,) whether each lies on one of higher dimension, as a boundary element does."""
+    bound, n, top = np.zeros(mesh.n_elements, bool), len(mesh.points), top_dimension(mesh.blocks)
+    for block, rows in mesh.spans():
+        if (dim := shape_of(block.kind).dim) < top:
+            lower = read_only(corners(block))
+            head, following = np.full(n, -1), np.empty(len(lower), np.int64)
+            kernels.file_rows(lower, np.bincount(lower.ravel(), minlength=n), head, following)
+            for other in mesh.blocks:
+                if shape_of(other.kind).dim > dim:
+                    kernels.mark_faces(read_only(other.nodes), lower, head, following, bound[rows])
+            if dim == 0 and bound[rows].any():  # A mesher that marks corners marks the centres of its circles too.
+                bound[rows] = True
+    return bound
+
+
+def _lower(
+    mesh: RawMesh, rows: Ints, weld: Ints | None = None, bound: Array | None = None
+) -> tuple[tuple[Ints, ...], tuple[Source, ...]]:
+    """The simplices of some elements of lower dimension, one array a size, and the source of each array."""
+    chosen, simplices, sources = list(mesh.blocks_of(rows)), [], []
+    for dim in sorted({shape_of(block.kind).dim for block, _ in chosen}, reverse=True):
+        alike = [(block, own) for block, own in chosen if shape_of(block.kind).dim == dim]
+        rings = tuple(block if bound is None or dim != 2 else _as_faces(block, bound[own]) for block, own in alike)
+        _, cells, parents = _split(mesh, rings)
+        cells = cells if weld is None else weld[cells]
+        if len(parents := parents[keep := _distinct(cells)]):
+            simplices.append(cells[keep])
+            sources.append(Source(tuple(block for block, _ in alike), parents, weld, polygons=mesh.polygons))
+    return tuple(simplices), tuple(sources)
+
+
+def _as_faces(block: Block, bound: Array) -> Block:
+    """Polygons that start at their lowest vertex where they bound a solid, so that they split as its faces do."""
+    rings = corners(block)
+    if rings.shape[1] == 3:
+        return block
+    turns = (rings.argmin(axis=1) * bound)[:, None] + np.arange(rings.shape[1])
+    return Block("polygon", np.take_along_axis(rings, turns % rings.shape[1], axis=1))
+
+
+def _lower_losses(mesh: RawMesh, top: int, bound: Array) -> list[str]:
+    """In words, what a complex lacks of the elements of lower dimension."""
+    unnamed, lower = bound.copy(), mesh.dims < top
+    for group in mesh.groups.values():
+        unnamed[group.elements] = False
+    names = [name for name, field in mesh.cell_data.items() if name not in TAGS and field.dtype.kind in "fiub"]
+    on_lower = [name for name in names if np.nan_to_num(mesh.cell_data[name][lower]).any()]
+    words = counted(int(unnamed.sum()), "boundary element(s) in no group")
+    return words + [f"the cell field {name!r} on elements of lower dimension" for name in on_lower]
+
+
+def _groups(mesh: RawMesh, every_cell: Ints, owners: Ints, keep: Array | slice, bound: Array) -> dict[str, Group]:
+    """The groups of a complex that was made by keeping some of the cells of the elements `owners`."""
+    is_top, cells = mesh.dims == every_cell.shape[1] - 1, np.arange(len(owners))
+    if not isinstance(keep, slice):  # A repeat stands for the cell that was kept.
+        (same,) = enumerate_faces([every_cell], every_cell.shape[1] - 1).of_blocks
+        kept = np.full(len(owners), -1)
+        kept[same[keep, 0]] = np.arange(keep.sum())
+        cells = kept[same[:, 0]]
+    by_owner, among_top = cells[np.argsort(owners, kind="stable")], np.cumsum(is_top) - 1
+    sizes = np.bincount(owners, minlength=is_top.sum())
+    starts, groups = np.cumsum(sizes) - sizes, {}
+    for name, members in mesh.groups.items():
+        top = among_top[members.elements[is_top[members.elements]]]
+        own = distinct(by_owner[ranges(starts[top], sizes[top])])
+        lower, sources = _lower(mesh, members.elements[~is_top[members.elements]], bound=bound)
+        groups[name] = Group(nodes_of(mesh, members), own[own >= 0], lower, sources, members.number)
+    return groups
 
 
 def weld_points(points: Floats) -> tuple[Ints, Ints]:
@@ -93,34 +182,6 @@ def _distinct(cells: Ints) -> Array | slice:
         (numbers,) = enumerate_faces([cells[suspects]], len(corners) - 1).of_blocks
         keep[np.delete(suspects, np.unique(numbers, return_index=True)[1])] = False
     return slice(None) if keep.all() else keep
-
-
-def _free_simplices(mesh: RawMesh, dim: int) -> Ints:
-    """The simplices of the elements of dimension `dim` that bound no element of higher dimension."""
-    above = [block for block in mesh.blocks if shape_of(block.kind).dim > dim]
-    free = [np.empty((0, dim + 1), np.int64)]
-    for block in mesh.blocks:
-        if shape_of(block.kind).dim == dim:
-            lower, n = corners(block), len(mesh.points)
-            head, following = np.full(n, -1), np.empty(len(lower), np.int64)
-            kernels.file_rows(lower, np.bincount(lower.ravel(), minlength=n), head, following)
-            is_face = np.zeros(len(lower), bool)
-            for other in above:
-                kernels.mark_faces(other.nodes, lower, head, following, is_face)
-            # A mesher that marks corners with vertices marks the centres of its circles too.
-            if not (is_face.any() if dim == 0 else is_face.all()):
-                free.append(split(Block(block.kind, block.nodes[~is_face]), mesh.points)[0])
-    return join(free)
-
-
-def _cloud(mesh: RawMesh, dim: int | None) -> Complex:
-    """A file with no cells but vertices: each of its points is a cell, unless it lists some."""
-    cells = mesh.blocks[0].nodes if mesh.blocks else np.arange(len(mesh.points))[:, None]
-    keep = _distinct(cells)
-    source = Source((Block("vertex", cells),), np.arange(len(cells))[keep], origin=mesh.origin)
-    cell_data = rows_of(mesh.cell_data, keep) if mesh.blocks else {}
-    points = _columns(mesh.points, dim, 0)
-    return Complex.trusted(cells[keep], points, point_data=mesh.point_data, cell_data=cell_data, source=source)
 
 
 def _columns(points: Floats, dim: int | None, cell_dim: int) -> Floats:

@@ -1,46 +1,122 @@
 """What a written file lost, found by reading it back."""
 
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
 import numpy as np
 
 from simplexnet._base.checks import Array
+from simplexnet.geometry.elements.table import SIMPLEX_KINDS, is_curved, shape_of
 from simplexnet.io.mesh.assemble import assemble
 from simplexnet.io.mesh.fields import COLOR, NORMALS, as_columns, as_fractions
-from simplexnet.io.mesh.raw import Fields, RawMesh, in_sequence, join, raw_mesh, rows_of
+from simplexnet.io.mesh.groups import LABELS, default_name, nodes_of
+from simplexnet.io.mesh.raw import Fields, RawMesh, join, rows_of, top_dimension
+from simplexnet.topology.complex import Complex
 
-LABELS = ("gmsh:physical", "medit:ref", "tetgen:ref")
 # Normals follow from the cells, and an entity's number means nothing without Gmsh's own model.
 _DISPENSABLE = (NORMALS, "gmsh:geometrical")
 
 
+class Losses(NamedTuple):
+    """In words, what a file lacks."""
+
+    refused: list[str]  # digits, fields and curved elements, which only `lossy` accepts
+    reported: list[str]  # the rest
+
+    def note_split(self, kinds: Collection[str], why: str = "") -> None:
+        """Note that elements of some kinds are written as their linear simplices."""
+        for kind in dict.fromkeys(kind if is_curved(kind) else shape_of(kind).name for kind in kinds):
+            words = f"the {kind} elements, which are split into linear simplices" + f" because {why}" * bool(why)
+            if kind not in SIMPLEX_KINDS and words not in self.refused + self.reported:
+                (self.refused if is_curved(kind) else self.reported).append(words)
+
+
+def left_behind(K: Complex, result: Complex) -> list[str]:
+    """In words, the elements and groups of a complex that one which was made from it no longer has."""
+    losses, groups = Losses([], []), [name for name in K.groups if name not in result.groups]
+    if K.source and not result.source:
+        losses.note_split([kind for source in (K.source, *K.source.lower) for kind, _ in source.blocks])
+    return [*losses.refused, *losses.reported, *[f"the groups {listed(groups)}"] * bool(groups)]
+
+
 def same_elements(mesh: RawMesh, stored: RawMesh, welded: bool) -> bool:
     """Whether a file has a mesh's elements. One without shared vertices numbers them anew."""
-    ours, theirs = _gathered(mesh).blocks, stored.blocks
-    return len(ours) == len(theirs) and all(
-        a.kind == b.kind and (a.nodes.shape == b.nodes.shape if welded else np.array_equal(a.nodes, b.nodes))
-        for a, b in zip(ours, theirs, strict=True)
+
+    def same(ours: Array, theirs: Array, implied: bool) -> bool:
+        if implied:  # A face that is only named takes the order of its element.
+            ours, theirs = (np.unique(np.sort(nodes), axis=0) for nodes in (ours, theirs))
+        return ours.shape == theirs.shape if welded else np.array_equal(ours, theirs)
+
+    top = top_dimension(mesh.blocks)
+    return len(mesh.blocks) == len(stored.blocks) and all(
+        a.kind == b.kind and same(a.nodes, b.nodes, stored.implied and shape_of(a.kind).dim < top)
+        for a, b in zip(mesh.blocks, stored.blocks, strict=True)
     )
 
 
-def losses(mesh: RawMesh, stored: RawMesh, welded: bool) -> list[str]:
-    """In words, the digits and fields that a file with the same elements lacks."""
-    mesh, lost = _gathered(mesh), []
+def lost_data(mesh: RawMesh, stored: RawMesh, welded: bool) -> Losses:
+    """The digits and fields that a file with the same elements lacks."""
+    losses = Losses([], [])
     if welded:
         shares_vertices = sum(block.nodes.size for block in mesh.blocks) != len(mesh.points)
         if shares_vertices and (gone := len(assemble(mesh).cells) - len(assemble(stored, welded=True).cells)) > 0:
-            lost.append(f"{gone:,} cells that vanish when coinciding vertices are welded")
+            losses.refused.append(f"{gone:,} cells that vanish when coinciding vertices are welded")
         mesh, stored = _by_corner(mesh), _by_corner(stored)
     if not np.array_equal(mesh.points, stored.points):
-        lost.append("every digit of the coordinates")
+        losses.refused.append("every digit of the coordinates")
     for where, ours, theirs in (
         ("point", mesh.point_data, stored.point_data),
         ("cell", mesh.cell_data, stored.cell_data),
     ):
-        lost += [f"the {where} field {name!r}" for name in ours if not _kept(name, ours, theirs)]
-    return lost
+        for name in (name for name in ours if not _kept(name, ours, theirs)):
+            minor = name in _DISPENSABLE or (name in LABELS and (ours[name] == ours[name][0]).all())
+            (losses.reported if minor else losses.refused).append(f"the {where} field {name!r}")
+    return losses
 
 
-def _gathered(mesh: RawMesh) -> RawMesh:
-    return raw_mesh(mesh.points, in_sequence(mesh.blocks), mesh.point_data, mesh.cell_data)
+class Extent(NamedTuple):
+    """Enough of a group to tell it again in another file."""
+
+    nodes: bytes
+    dims: tuple[int, ...]  # of its elements
+    number: int | None
+
+
+def extents(mesh: RawMesh) -> dict[str, Extent]:
+    """The extent of each group."""
+    dims = mesh.dims
+    return {
+        name: Extent(nodes_of(mesh, g).tobytes(), tuple(np.flatnonzero(np.bincount(dims[g.elements]))), g.number)
+        for name, g in mesh.groups.items()
+    }
+
+
+def lost_groups(groups: Mapping[str, Extent], stored: RawMesh) -> list[str]:
+    """In words, the groups that a file lacks, or has under another name."""
+    theirs = extents(stored)
+    lost: dict[str, list[str]] = {}
+    found, dims = {extent[:2] for extent in theirs.values()}, set(np.unique(stored.dims) if groups else ())
+    has_labels = any(label in stored.cell_data for label in LABELS)
+    for name, (nodes, own, number) in groups.items():
+        same = name in theirs and theirs[name].nodes == nodes and set(own) <= set(theirs[name].dims)
+        is_label = bool(own and number) and name == default_name(own[-1], number or 0)
+        if not same and not (is_label and has_labels and not stored.groups and own[-1] in dims):
+            as_nodes = name in theirs and theirs[name].nodes == nodes
+            what = (
+                "the elements of the groups"
+                if as_nodes
+                else "the group names"
+                if (nodes, own) in found
+                else "the groups"
+            )
+            lost.setdefault(what, []).append(name)
+    return [f"{what} {listed(names)}" for what, names in lost.items()]
+
+
+def listed(names: Collection[str], most: int = 8) -> str:
+    """Some names, in a line of limited length."""
+    more = f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(repr(name) for name in list(names)[:most]) + more
 
 
 def _by_corner(mesh: RawMesh) -> RawMesh:
@@ -50,10 +126,8 @@ def _by_corner(mesh: RawMesh) -> RawMesh:
 
 def _kept(name: str, ours: Fields, theirs: Fields) -> bool:
     field = ours[name]
-    if name in _DISPENSABLE or (name in LABELS and (field == field[0]).all()):
-        return True
     if name not in theirs or field.dtype.kind not in "fiub":
-        return False
+        return name in LABELS and field.dtype.kind in "fiub" and not field.any()
     if (
         name == COLOR
         and field.dtype.kind != theirs[name].dtype.kind

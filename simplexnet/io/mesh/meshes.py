@@ -1,83 +1,168 @@
-"""Load and save mesh files."""
+"""Load mesh files, at one time step or as a series, and save them."""
 
-import contextlib
-from collections.abc import Iterator
+import functools
+import numbers
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from simplexnet._base.checks import Array
-from simplexnet._base.errors import FileError, InputError, OutsideError, SimplexnetError
-from simplexnet._base.files import Origin, PathLike, editing, is_archive, job, reading, replacing
-from simplexnet.geometry.elements.table import shape_of
-from simplexnet.io.mesh.assemble import as_stored, assemble
-from simplexnet.io.mesh.formats.registry import Format, format_of
-from simplexnet.io.mesh.losses import LABELS, losses, same_elements
-from simplexnet.io.mesh.raw import Fields, RawMesh
+from simplexnet._base.errors import FileError, InputError
+from simplexnet._base.files import Origin, PathLike, editing, is_archive, job, reading
+from simplexnet.io.mesh.assemble import assemble
+from simplexnet.io.mesh.disassemble import as_elements
+from simplexnet.io.mesh.formats.registry import explaining, format_of
+from simplexnet.io.mesh.losses import Extent
+from simplexnet.io.mesh.raw import RawMesh, Steps, counted
+from simplexnet.io.mesh.writing import write_mesh
 from simplexnet.io.stored import load_stored, write_archive
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.source import Block
-
-_PLURALS = {"vertex": "lone vertices", "tetra": "tetrahedra", "hexahedron": "hexahedra"}
+from simplexnet.topology.series import Series
 
 
-def load(path: PathLike, dim: int | None = None) -> Complex:
+def load(path: PathLike, dim: int | None = None, *, step: int = -1) -> Complex:
     """Read a mesh file as a simplicial complex.
 
-    Vertices keep their number and order; only STL and glTF, which share none, are welded. Polygons,
-    hexahedra, wedges and pyramids are split with no new vertices, and higher-order cells use their corners.
-    Repeated cells count once, boundary elements do not become cells, and a file with no cells is a point
-    cloud: a complex of dimension 0.
+    Vertices keep their number and order; only STL, glTF and the pieces of a partitioned mesh are welded. Polygons
+    and solids are split, and higher-order cells use their corners. Repeated cells count once, boundary elements do
+    not become cells, and a file with no cells is a point cloud: a complex of dimension 0.
 
     Parameters
     ----------
     path
-        The suffix gives the format: .obj, .off, .ply, .stl, .glb, .gltf, .msh, .mesh, .meshb, .vtk, .vtu,
-        .vtp, .xdmf, .node, .ele, .inp, .npz, or one of the rarer ones that meshio reads.
+        The suffix gives the format: .obj, .off, .ply, .stl, .glb, .gltf, .msh, .mesh, .vtk, .vtu, .vtp, .pvd,
+        .xdmf, .node, .inp, .bdf, .exo, .frd, .npz, or another of those that the page on mesh files lists.
     dim
         The number of coordinates to keep. By default a third that is zero everywhere is dropped.
+    step
+        The time step, counted from 0, or from the end if it is negative.
 
     Returns
     -------
     Complex
-        With the file's point and cell data, and in `source` how it was split and welded.
+        With the file's point and cell data, its `groups`, and in `source` its own elements.
 
     Raises
     ------
     FileError
         If the file is missing, damaged or not what its suffix says.
     """
-    return load_with_origin(path, dim)[0]
+    return MeshFile(path).load(step, dim)
 
 
-def load_with_origin(path: PathLike, dim: int | None = None) -> tuple[Complex, Origin]:
-    """`load`, with the files that it read and in words what else they have, such as materials."""
-    if is_archive(path):
-        K = load_stored(path, ["Complex"])
-        if dim is not None and dim != K.ambient_dim:
-            raise FileError(f"{path} holds a complex with {K.ambient_dim} coordinates, which dim cannot change")
-        return K, Origin((Path(path),))
-    mesh = read_mesh(path)
-    with explaining("read", path):
-        return assemble(mesh, dim, format_of(path).welded), mesh.origin
+def load_series(
+    paths: PathLike | Iterable[PathLike], dim: int | None = None, *, times: ArrayLike | None = None
+) -> Series:
+    """The time steps of a file, or of a list of files. Each is read when it is asked for.
+
+    Parameters
+    ----------
+    paths
+        Files that state their times are put in the order of those. Others keep the order given, at times 0, 1, ...
+    dim
+        As for `load`.
+    times
+        One for each step, in place of those that the files state.
+    """
+    names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not names:
+        raise InputError("a series needs at least one file")
+    opened = functools.lru_cache(1)(lambda number: MeshFile(absolute[number]))
+    absolute = [Path(name).absolute() for name in names]
+    if missing := [name for name in names if not Path(name).is_file()]:
+        raise FileError(f"cannot read {missing[0]}: there is no such file")
+    # Files are opened ahead only for their times, so a first file with none spares the rest.
+    timed = len(opened(0).times) > (times is not None)
+    stated = [opened(number).times if timed else () for number in range(len(names))]
+    steps = [(number, step) for number, own in enumerate(stated) for step in range(len(own) or 1)]
+    known = np.concatenate(stated)
+    if times is None and (len(known) < len(steps) or (len(names) > 1 and len(set(known)) == 1)):
+        times = np.arange(len(steps))
+    elif times is None:
+        order = np.argsort(known, kind="stable") if len(names) > 1 else np.arange(len(steps))
+        times, steps = known[order], [steps[i] for i in order]
+    if np.shape(times) != (len(steps),):
+        raise InputError(f"times must have one number a step ({len(steps)}), not shape {np.shape(times)}")
+    return Series(times, lambda i: opened(steps[i][0]).load(steps[i][1] if timed else -1, dim))
+
+
+class MeshFile:
+    """A mesh file that has been opened, and whose steps can be read in any order.
+
+    Attributes
+    ----------
+    times
+        Those of its steps; none if it has one step and gives it no time.
+    """
+
+    def __init__(self, path: PathLike) -> None:
+        self.path = path
+        with explaining("read", path), job() as files:
+            if reading(path).stat().st_size == 0 or not Path(path).is_file():
+                raise InputError("it is empty" if Path(path).is_file() else "it is not a file")
+            self._steps: Steps | None = None if is_archive(path) else format_of(path).open(Path(path))
+        self.times = tuple(map(float, self._steps.times)) if self._steps else ()
+        self._files = dict.fromkeys(files)
+        self._origin = Origin(tuple(files))
+
+    def read(self, step: int = -1) -> RawMesh:
+        """The file's own vertices and elements."""
+        step = self._checked(step)
+        with explaining("read", self.path), job() as files:
+            mesh = (self._steps or format_of(self.path).open(Path(self.path))).read(step)
+        more = tuple(file for file in files if file not in self._files)
+        others = counted(max(len(self.times) - 1, 0), "other time step(s)")
+        return mesh.without(*others)._replace(files=self._origin.files + more)
+
+    def load(self, step: int = -1, dim: int | None = None) -> Complex:
+        """The complex of a step."""
+        if self._steps is None:
+            self._checked(step)
+            K = load_stored(self.path, ["Complex"])
+            if dim is not None and dim != K.ambient_dim:
+                raise FileError(
+                    f"{self.path} holds a complex with {K.ambient_dim} coordinates, which dim cannot change"
+                )
+            return K
+        mesh = self.read(step)
+        with explaining("read", self.path):
+            return assemble(mesh, dim, format_of(self.path).welded)
+
+    def origin_of(self, K: Complex) -> Origin:
+        """The files that one of its complexes was read from, and what else they have."""
+        return (K.source.origin if K.source else None) or self._origin
+
+    def _checked(self, step: int) -> int:
+        count = len(self.times) or 1
+        if not isinstance(step, numbers.Integral) or not -count <= step < count:
+            steps = f"its steps are 0 to {count - 1}" if count > 1 else "it has only step 0"
+            raise FileError(f"{self.path} has no time step {step!r}: {steps}")
+        return int(step) % count
+
+
+def read_mesh(path: PathLike, step: int = -1) -> RawMesh:
+    """A file's own vertices and elements."""
+    return MeshFile(path).read(step)
 
 
 def save_mesh(K: Complex, path: PathLike, lossy: bool = False, origin: Origin | None = None) -> list[str]:
-    """Write a complex in the format that the suffix of `path` names.
+    """Write a complex in the format that the suffix of `path` names, with its own elements if it can hold them.
 
-    The file is read back before it takes its name. It is refused if it lacks a cell, a digit or a field.
+    The file is refused if it lacks a cell, a digit, a field or a curved element.
 
     Parameters
     ----------
     lossy
-        Accept a file that lacks digits or fields, and write STL as binary. Every cell is still written.
+        Accept a file that lacks digits, fields or curved elements, and write STL as binary.
     origin
         The files that `K` was made from, if not those of its source. They are replaced only if nothing is lost.
 
     Returns
     -------
     list of str
-        In words, what `lossy` gave up.
+        In words, what the file lacks.
     """
     origin = origin or (K.source.origin if K.source else None)
     if is_archive(path):
@@ -85,100 +170,14 @@ def save_mesh(K: Complex, path: PathLike, lossy: bool = False, origin: Origin | 
             write_archive(K, path)
         return []
     with explaining("write", path):
-        mesh = as_stored(K)
-    return write_mesh(mesh, path, lossy, origin)
-
-
-def read_mesh(path: PathLike) -> RawMesh:
-    """A file's own vertices and elements."""
-    with explaining("read", path):
-        if Path(path).stat().st_size == 0 or not Path(path).is_file():
-            raise InputError("it is empty" if Path(path).is_file() else "it is not a file")
-        with job() as files:
-            return format_of(path).read(reading(path))._replace(files=tuple(files))
-
-
-def write_mesh(mesh: RawMesh, path: PathLike, lossy: bool = False, origin: Origin | None = None) -> list[str]:
-    """Write vertices and elements as `save_mesh` does."""
-    with (
-        explaining("write", path),
-        editing(origin, path) as check_lost,
-        replacing(path, own_side_files(path)) as draft,
-    ):
         format = format_of(path)
-        mesh = _suited(mesh, format)
-        written = mesh._replace(point_data=_numeric(mesh.point_data), cell_data=_numeric(mesh.cell_data))
-        if lossy and format.welded:
-            written = written._replace(points=mesh.points.astype(np.float32).astype(np.float64))
-        format.write(written, draft)
-        stored = format.read(draft)
-        if not same_elements(mesh, stored, format.welded):
-            raise InputError(f"{format.title} cannot hold these cells; .vtu holds any")
-        if (lost := losses(mesh, stored, format.welded)) and not lossy:
-            raise InputError(
-                f"{format.title} cannot hold {', '.join(lost)}. Choose a format such as .vtu, "
-                "or accept the loss with lossy=True (--lossy on the command line)"
-            )
-        check_lost(lost)
-    return lost
-
-
-def own_side_files(path: PathLike) -> list[Path]:
-    """The files that belong to the mesh now at `path` and hold nothing else, and so may be replaced with it."""
-    find = getattr(format_of(path).code, "own_side_files", None)
-    return find(Path(path)) if find and Path(path).is_file() else []
-
-
-@contextlib.contextmanager
-def explaining(verb: str, path: PathLike) -> Iterator[None]:
-    """Turn whatever goes wrong with a file into one error that names it."""
-    try:
-        yield
-    except (FileError, OutsideError):
-        raise
-    except SimplexnetError as error:
-        raise FileError(f"cannot {verb} {path}: {error}") from error
-    except ModuleNotFoundError as error:
-        raise FileError(f"cannot {verb} {path}: that needs the package {error.name}") from error
-    except OSError as error:
-        other = f" ({error.filename})" if error.filename and Path(error.filename) != Path(path) else ""
-        raise FileError(f"cannot {verb} {path}: {error.strerror or error}{other}") from error
-    except Exception as error:  # Damage can surface anywhere in NumPy, XML, JSON, zlib, HDF5 or meshio.
-        title = format_of(path).title
-        why = f"{title} cannot hold this mesh" if verb == "write" else f"it is damaged, or is not {title}"
-        raise FileError(f"cannot {verb} {path}: {why} ({type(error).__name__}: {str(error)[:200]})") from error
-
-
-def _suited(mesh: RawMesh, format: Format) -> RawMesh:
-    """The mesh with its labels under the format's own name, or a refusal of its cells."""
-    if not format.shapes:
-        raise InputError(f"{format.title} is read but not written; .vtu holds any mesh")
-    cloud = np.arange(len(mesh.points))[:, None]
-    blocks = mesh.blocks or (Block("vertex", cloud),)
-    if not len(blocks[0].nodes):
-        raise InputError("the complex has no cells")
-    if format.bare and len(blocks) == 1 and not mesh.cell_data and np.array_equal(blocks[0].nodes, cloud):
-        return mesh._replace(blocks=())
-    mesh = mesh._replace(blocks=blocks)
-    for block in mesh.blocks:
-        if (shape := shape_of(block.kind).name) not in format.shapes:
-            raise InputError(f"{format.title} cannot hold {_PLURALS.get(shape, shape + 's')}; .vtu holds any mesh")
-    return mesh._replace(point_data=_relabelled(mesh.point_data, format), cell_data=_relabelled(mesh.cell_data, format))
-
-
-def _relabelled(fields: Fields, format: Format) -> Fields:
-    label = next((name for name in LABELS if name in fields), None)
-    if format.label is None or format.label in fields:
-        return fields
-    return {format.label if name == label else name: field for name, field in fields.items()}
-
-
-def _numeric(fields: Fields) -> Fields:
-    """The fields of numbers, in types that every writer knows."""
-
-    def stored(field: Array) -> Array:
-        if field.dtype.kind == "f":
-            return field.astype(np.float32 if field.itemsize <= 4 else np.float64, copy=False)
-        return field.astype(np.uint8) if field.dtype.kind == "b" else field
-
-    return {name: stored(field) for name, field in fields.items() if field.dtype.kind in "fiub" and field.size}
+        mesh, losses = as_elements(K, format.holds, boundaries=format.boundaries)
+    groups = {
+        name: Extent(
+            g.vertices.astype(np.int64).tobytes(),
+            tuple(sorted([*(block.shape[1] - 1 for block in g.lower), *[K.dim] * bool(len(g.cells))])),
+            g.number,
+        )
+        for name, g in K.groups.items()
+    }
+    return write_mesh(mesh, path, lossy, origin, losses, groups)

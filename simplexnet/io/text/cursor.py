@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,8 @@ import numpy as np
 from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet.io.text import scan_kernels as kernels
-from simplexnet.io.text.scan import Lines, Text, every_byte, truncated
+from simplexnet.io.text.numerals import vector_words
+from simplexnet.io.text.scan import Edit, Lines, Text, every_byte, truncated
 
 _LINE = re.compile(rb"\s*([^\r\n]*)(?:\r\n|\n|\r)?")
 _WORD = re.compile(rb"(?:\s|#[^\r\n]*)*+(\S*)")
@@ -111,6 +113,21 @@ class Cursor(Text):
         if self.at < 0:
             raise truncated(f"its {count:,} records do")
         return starts, sizes
+
+    def coordinate_places(self, count: int, skip: tuple[str, int], width: int, rest: tuple[str, int]) -> Ints:
+        """(count, width) the byte at which each double starts, in the next rows of `skip`, doubles and `rest`."""
+        if not self.byte_order:
+            return self.words(count, skip[1] + width + rest[1])[:, skip[1] : skip[1] + width]
+        before, after = (np.dtype(dtype).itemsize * columns for dtype, columns in (skip, rest))
+        return self.at + before + (before + 8 * width + after) * np.arange(count)[:, None] + 8 * np.arange(width)
+
+    def write_moved(self, places: Ints, points: Floats, path: Path) -> None:
+        """Write these bytes with other coordinates at `places`."""
+        if not self.byte_order:
+            return self.write_edited(path, [Edit(places[:, 0], places[:, -1], vector_words(points))])
+        data = self.bytes.copy()
+        every_byte(data, np.dtype(self.byte_order + "f8"))[places] = points
+        return data.tofile(path)
 
     def remaining_numbers(self) -> Floats:
         """Every number from here to the end of a text."""

@@ -26,8 +26,8 @@ def formatted(template: str, *tables: Array) -> Iterator[bytes]:
 
 
 def vector_words(vectors: Floats) -> list[bytes]:
-    """Each of (n, 3) vectors, with spaces between its numbers."""
-    return b"".join(formatted("{} {} {}\n", vectors)).splitlines()
+    """Each of some vectors, with spaces between its numbers."""
+    return b"".join(formatted(" ".join(["{}"] * vectors.shape[1]) + "\n", vectors)).splitlines()
 
 
 def _listed(values: Array) -> bytes:

@@ -3,7 +3,7 @@
 import codecs
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading
 from simplexnet._base.threads import run_blocks
 from simplexnet.io.text import scan_kernels as kernels
+
+if TYPE_CHECKING:
+    from xml.etree.ElementTree import Element
 
 _BLOCK = 1 << 16
 
@@ -170,6 +173,18 @@ class Lines(Text):
         """The `sizes` numbers that follow the first `skip` words of each line, end to end."""
         self.require(lines, np.where(sizes < 0, len(self.starts) + 1, skip + sizes))
         return self.numbers_at(self.starts[ranges(self.first[lines] + skip, sizes)], whole)
+
+
+def xml_root(data: bytes) -> "Element":
+    """The root of an XML document."""
+    from xml.etree import ElementTree
+    from xml.parsers.expat import errors
+
+    try:
+        return ElementTree.fromstring(data)
+    except ElementTree.ParseError as error:
+        cut_short = errors.messages[error.code] in (errors.XML_ERROR_NO_ELEMENTS, errors.XML_ERROR_UNCLOSED_TOKEN)
+        raise truncated("its XML does") if cut_short else InputError(f"it is not XML: {error}") from error
 
 
 def text_numbers(text: str | None, whole: bool) -> Array:

@@ -52,7 +52,7 @@ def find_words(data: Array, at: int, syntax: Array, starts: Ints, opens: Array) 
 
 
 @inline
-def _byte(data: Array, i: int) -> int:
+def byte_at(data: Array, i: int) -> int:
     """The byte at `i`, or a line feed past the end."""
     return np.int64(data[np.uint64(i)]) if i < len(data) else 10  # type: ignore[return-value]
 
@@ -60,11 +60,11 @@ def _byte(data: Array, i: int) -> int:
 @inline
 def _integer(data: Array, i: int) -> tuple[int, int]:
     """The signed integer at `i`, and where it ends."""
-    sign = _byte(data, i)
+    sign = byte_at(data, i)
     i += (sign == _MINUS) | (sign == _PLUS)
     first, value = i, 0
-    while _ZERO <= _byte(data, i) <= _ZERO + 9:
-        value = 10 * value + _byte(data, i) - _ZERO
+    while _ZERO <= byte_at(data, i) <= _ZERO + 9:
+        value = 10 * value + byte_at(data, i) - _ZERO
         i += 1
     if not 0 < i - first <= 18:
         return NOT_AN_INTEGER, i
@@ -77,7 +77,7 @@ def parse_integers(data: Array, starts: Ints, syntax: Array, out: Ints) -> int:
     left = 0
     for word in range(len(starts)):
         value, end = _integer(data, starts[word])
-        after = _byte(data, end)
+        after = byte_at(data, end)
         out[word] = value if syntax[after] != WORD or after == _SLASH else NOT_AN_INTEGER
         left += out[word] == NOT_AN_INTEGER
     return left
@@ -92,7 +92,7 @@ def _halves(x: float) -> tuple[float, float]:
 
 
 @inline
-def _nearest(mantissa: int, power: int, cut: bool) -> float:
+def nearest_double(mantissa: int, power: int, cut: bool) -> float:
     """The double nearest to mantissa * 10**power, or NaN if that is too close to call.
 
     `cut` says that further digits were left off the mantissa.
@@ -117,12 +117,12 @@ def parse_floats(data: Array, starts: Ints, syntax: Array, out: Floats) -> int:
     """The correctly rounded number at each start. Returns how many are left as NaN, for Python to read."""
     left = 0
     for word in range(len(starts)):
-        sign = _byte(data, starts[word])
+        sign = byte_at(data, starts[word])
         first = i = starts[word] + ((sign == _MINUS) | (sign == _PLUS))
         mantissa = power = fraction = 0
         cut = False
         while True:
-            byte = _byte(data, i)
+            byte = byte_at(data, i)
             if 0 <= byte - _ZERO <= 9:
                 if mantissa < _FULL:
                     mantissa = 10 * mantissa + byte - _ZERO
@@ -140,29 +140,10 @@ def parse_floats(data: Array, starts: Ints, syntax: Array, out: Floats) -> int:
             exponent, i = _integer(data, i + 1)
             valid &= exponent != NOT_AN_INTEGER
             power += exponent
-        value = _nearest(mantissa, power, cut) if valid and syntax[_byte(data, i)] != WORD else np.nan
+        value = nearest_double(mantissa, power, cut) if valid and syntax[byte_at(data, i)] != WORD else np.nan
         out[word] = -value if sign == _MINUS else value
         left += np.isnan(value)
     return left
-
-
-@hot_kernel
-def gmsh_runs(values: Array, widths: Ints, records: Ints) -> bool:
-    """Fill `records` (3, elements) with each one's first item, type and number of tags. False if they do not fit.
-
-    Like elements come in runs under a header: type, length, number of tags. `widths` has each type's nodes.
-    """
-    at = done = 0
-    while done < records.shape[1] and at + 3 <= len(values):
-        kind, length, tags = values[at], values[at + 1], values[at + 2]
-        stride, at = 1 + tags + widths[min(max(kind, 0), len(widths) - 1)], at + 3
-        if tags < 0 or not 0 <= length <= records.shape[1] - done or at + length * stride > len(values):
-            return False
-        for i in range(done, done + length):
-            records[0, i], records[1, i], records[2, i] = at, kind, tags
-            at += stride
-        done += length
-    return done == records.shape[1]
 
 
 @hot_kernel

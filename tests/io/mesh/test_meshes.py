@@ -8,7 +8,7 @@ import trimesh
 
 import simplexnet as sn
 from simplexnet.io.mesh.formats.library import raw_from_meshio
-from simplexnet.io.mesh.meshes import write_mesh
+from simplexnet.io.mesh.writing import write_mesh
 
 SAMPLES = Path(__file__).resolve().parents[3] / "meshes"
 
@@ -36,11 +36,11 @@ def again(tmp_path):
     return saved_and_loaded
 
 
-@pytest.mark.parametrize("suffix", ["msh", "mesh", "meshb", "vtk", "vtu", "xdmf", "node", "inp", "med"])
+@pytest.mark.parametrize("suffix", ["msh", "mesh", "meshb", "vtk", "vtu", "xdmf", "node", "inp", "su2"])
 def test_tetrahedra_are_saved_exactly_and_meshio_agrees(again, solid, suffix, tmp_path, capfd):
     K = again(solid, suffix)
     assert capfd.readouterr() == ("", "")
-    assert suffix == "med" or not K.point_data | K.cell_data
+    assert not K.point_data | K.cell_data
     peer = meshio.read(tmp_path / f"a.{suffix}", "gmsh" if suffix == "msh" else None)
     for points, cells in (K.points, K.cells), (peer.points, peer.cells_dict["tetra"]):
         np.testing.assert_array_equal(points, solid.points)

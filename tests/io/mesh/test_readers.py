@@ -80,6 +80,10 @@ SQUARES = {
     "headless.off": f"4 1\n{ROWS}4 0 1 2 3\n",
     "homogeneous.off": "4nOFF 2\n4 1 4\n0 0 1\n2 0 2\n4 4 4\n0 1 1\n4 0 1 2 3\n",
     "binary.off": b"OFF BINARY\n" + packed(">i4", 4, 1, 0) + packed(">f4", *SPATIAL) + packed(">i4", 4, 0, 1, 2, 3, 0),
+    "little_endian.off": b"OFF BINARY\n"
+    + packed("<i4", 4, 1, 0)
+    + packed("<f4", *SPATIAL)
+    + packed("<i4", 4, 0, 1, 2, 3),
     "text.ply": ply("ascii", FACE_LIST).replace(b"\n", b"\r\n") + f"{ROWS}7 3 0 1\n2 7 3 0 2 3".encode(),
     "big_endian.ply": ply("binary_big_endian", FACE_LIST)
     + packed(">f4", *SPATIAL)
@@ -105,6 +109,19 @@ SQUARES = {
     "sparse_tags.msh": GMSH_2 + "$Elements\n3\n1 15 0 9\n2 1 2 0 1 9 5\n3 3 4 1 1 1 2 9 5 7 2\n$EndElements\n",
     "parametric.msh": "$MeshFormat\n4.1 0 8\n$EndMeshFormat\n$Nodes\n2 4 1 4\n0 1 0 1\n4\n0 0 0\n2 1 1 3\n1\n2\n3\n"
     "1 0 0 .1 .2\n1 1 0 .1 .2\n0 1 0 .1 .2\n$EndNodes\n$Elements\n1 1 1 1\n2 1 3 1\n1 4 1 2 3\n$EndElements\n",
+    "two_sections.msh": "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$ParametricNodes\n4\n1 0 0 0 0 1\n2 1 0 0 1 1 .5\n"
+    "3 1 1 0 2 1 .1 .2\n4 0 1 0 0 2\n$EndParametricNodes\n"
+    "$Elements\n1\n1 2 0 1 2 3\n$EndElements\n$Elements\n1\n2 2 0 1 3 4\n$EndElements\n",
+    "free.bdf": "GRID,1\ngrid,2,,1.\nGRID    3               1.      .1+1\nGRID*,4,,0.,1.\n*,0.\nCQUAD4,1,1,1,2,3,4\n",
+    "plain.su2": "NDIME= 2 % a=b\nNPOIN=4\n0 0 0\n1 0 1\n1 1 2\n0 1 3\nNELEM= 1\n9 0 1 2 3 0\nNMARK= 0\n",
+    "block.tec": (
+        'TITLE="a"\nVARIABLES="x (m)"\n"y (m)"\nZONE T="A, B", N=4 E=1\n'
+        " ZONETYPE=FEQuadrilateral\n0 2*1 0\n2*0, 2*1\n1 2 3 4\n"
+    ),
+    "ordered.xml": '<dolfin><mesh celltype="triangle" dim="2"><vertices size="4">'
+    + "".join(f'<vertex index="{i}" x="{SQUARE[i][0]}" y="{SQUARE[i][1]}"/>' for i in (3, 1, 0, 2))
+    + '</vertices><cells size="2"><triangle index="0" v0="0" v1="1" v2="2"/><triangle index="1" v0="0" v1="2" v2="3"/>'
+    "</cells></mesh></dolfin>",
     "one_line.mesh": "MeshVersionFormatted 1 # Triangles\nDimension\n2\nVertices 4 0 0 0 1 0 0 1 1 0 0 1 0\n"
     "Normals 1 1e0 0\nRequiredEdges 1 1\nQuadrilaterals 1 1 2 3 4 0\nEnd",
     "polydata.vtk": f"{VTK}DATASET POLYDATA\nPOINTS 4 float\n{ROWS}METADATA\nCOMPONENT_NAMES\na\n\n\nINFORMATION 0\n\n"
@@ -196,7 +213,15 @@ def test_a_file_under_another_formats_suffix_is_refused(load):
         ("a.inp", "*INCLUDE, INPUT=a.inp", "includes itself"),
         ("a.inp", "*Node\n1, 0, 0\n*Element, type=U1\n1, 1", "type U1"),
         ("a.ele", "1 4 0\n1 1 2 3 4", "a.node"),
-        ("a.mdpa", "Begin Nodes\n1 0 0 0\n", "truncated"),
+        ("a.mdpa", "Begin Nodes\n1 0 0 0\n", "Kratos files are not supported"),
+        ("a.mesh", "MFEM mesh v1.0\ndimension\n2\nvertices\n3\n", "an MFEM mesh"),
+        ("a.inp", b"\7\0\0\0\4", "AVS-UCD"),
+        ("a.inp", "4 1 0 0 0\n1 0 0 0\n", "AVS-UCD"),
+        ("a.meshb", packed("<i4", 1, 2, 3, 20, 3, 96, 0, 0), "code 96 may hold elements"),
+        ("a.f3grid", "G 1 0 0 0\nBRICK 1 1\n", "keyword BRICK"),
+        ("a.vtu", SQUARES["text.vtu"][:200], "truncated"),
+        ("a.vtu", "<a><b></a>", "not XML"),
+        ("a.tec", 'VARIABLES = "U" "V"\nZONE I=2\n0 0\n1 1\n', "do not name the coordinates"),
         ("a.step", "ISO", "not a mesh format"),
     ],
 )
@@ -243,11 +268,12 @@ def test_cells_and_their_data_keep_the_order_of_the_file(load):
     assert K.source.parents.tolist() == [0, 2, 2, 1]
 
 
-def test_every_piece_of_a_vtu_is_read(load):
+def test_the_pieces_of_a_vtu_are_welded(load):
     head, piece, tail = (
         SQUARES["text.vtu"].replace(b"<Piece", b"|<Piece").replace(b"</Piece>", b"</Piece>|").split(b"|")
     )
-    assert load("a.vtu", head + piece + piece + tail).cells.tolist() == [*HALVES, [4, 5, 6], [4, 6, 7]]
+    beside = piece.replace(ROWS.encode(), b"1 0 0 2 0 0 2 1 0 1 1 0")
+    assert load("a.vtu", head + piece + beside + tail).cells.tolist() == [*HALVES, [1, 4, 5], [1, 5, 2]]
 
 
 def test_vtk_grids_and_attributes(load):
@@ -329,3 +355,63 @@ def test_the_public_meshes_match_their_manifest(shared):
         assert all(row[name] in ("", str(value)) for name, value in found.items()), (row["file"], found)
         assert K.measures.sum() == pytest.approx(float(row["measure"]), rel=5e-4), row["file"]
         assert (K.ambient_dim == 2) == ("planar" in row["note"])
+
+
+def test_the_public_solver_files_match_their_manifest(shared):
+    pytest.importorskip("pyvista_frd")
+    for row in csv.DictReader((shared / "solvers" / "manifest.csv").read_text().splitlines()):
+        K = sn.load(shared / "solvers" / row["file"], step=0)
+        assert row["cell_dim"] in ("", str(K.dim)), row["file"]
+        slack = 1e-2 if row["file"] in ("PentaHexa.vtk", "StructuredGrid.vts") else 1e-6  # Their faces are warped.
+        assert not row["measure"] or K.measures.sum() == pytest.approx(float(row["measure"]), rel=slack), row["file"]
+
+
+def test_blanked_cells_and_bytes_in_legacy_vtk(load):
+    K = load(
+        "a.vtk",
+        f"{VTK}DATASET STRUCTURED_POINTS\nDIMENSIONS 5 2 1\n"
+        "CELL_DATA 4\nCOLOR_SCALARS label 1\n0 0.0117647 0.0352941 1\n"
+        "FIELD f 1\nvtkGhostType 1 4 unsigned_char\n32 0 0 0\n"
+        "POINT_DATA 10\nFIELD f 1\nvtkGhostType 1 10 unsigned_char\n"
+        "0 0 0 0 2 0 0 0 0 0\n",
+    )
+    assert (K.n_vertices, {name: f.tolist() for name, f in K.cell_data.items()}) == (10, {"label": [3, 3, 9, 9]})
+    assert K.source.origin.left_out == ("2 ghost or blanked cells",)
+
+
+def test_tecplot_zones_share_variables_and_have_times(load, tmp_path):
+    first = "VARIABLES = X Y P\nZONE I=3 J=2 DATAPACKING=BLOCK VARLOCATION=([3]=CELLCENTERED) SOLUTIONTIME=.5\n"
+    later = "ZONE I=3 J=2 DATAPACKING=BLOCK VARLOCATION=([3]=CELLCENTERED) VARSHARELIST=([1-2]=1) SOLUTIONTIME=2\n"
+    K = load("a.tec", f"{first}0 1 3 0 1 3\n0 0 0 1 1 1\n5 6\n{later}7 8\n")
+    assert (K.measures.sum(), K.cell_data["P"].tolist()) == (3, [7, 7, 8, 8])
+    assert sn.load_series(tmp_path / "a.tec").times.tolist() == [0.5, 2]
+
+
+def test_su2_zones_and_markers(load):
+    zone = (
+        "IZONE= {0}\nNDIME= 2\nNELEM= 1\n5 0 1 2\nNPOIN= 3\n0 0\n{0} 0\n"
+        "0 1\nNMARK= 1\nMARKER_TAG= floor\nMARKER_ELEMS= 1\n3 0 1\n"
+    )
+    K = load("a.su2", "NZONE= 2\n" + zone.format(1) + zone.format(2))
+    assert (K.measures.tolist(), K.groups["floor"].vertices.tolist()) == ([0.5, 1], [0, 1, 3, 4])
+    assert K.groups["zone_2"].cells.tolist() == [1]
+
+
+def test_what_meshios_own_readers_get_wrong(load, tmp_path):
+    corners = [[0, 0, 0], [0.1234567890123, 0, 0], [0, 1, 0], [0, 0, 1]]
+    rows = "".join(" ".join(map(str, row)) + "\n" for row in corners)
+    K = load("a.ugrid", f"4 1 0 1 0 0 0\n{rows}1 2 3\n7\n1 2 3 4\n")
+    assert (K.points.tolist(), K.groups["surface_7"].vertices.tolist()) == (corners, [0, 1, 2])
+    points = "".join(f"GRIDPOINT {i} {row}\n" for i, row in enumerate(rows.splitlines(), 1))
+    K = load("a.f3grid", f'* a\n{points}ZONE T4 9 1 2 3 4\nZGROUP "clay"\n9\n')
+    assert (K.cells.tolist(), K.groups["clay"].cells.tolist()) == ([[0, 1, 2, 3]], [0])
+    for name, dim, size in ("facets", 1, 5), ("region", 2, 2):
+        entities = "".join(f'<entity index="{i}" value="{i + 3}"/>' for i in range(size))
+        (tmp_path / f"a_{name}.xml").write_text(
+            f'<dolfin><mesh_function dim="{dim}">{entities}</mesh_function></dolfin>'
+        )
+    K = load("a.xml", SQUARES["ordered.xml"])
+    assert (K.cell_data["region"].tolist(), K.source.origin.left_out) == (
+        [3, 4],
+        ("the mesh function in a_facets.xml",),
+    )

@@ -1,6 +1,5 @@
 """Abaqus and CalculiX input files: flat, or as an assembly of placed parts."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,31 +10,40 @@ import numpy as np
 from simplexnet._base.arrays import in_space, unit
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
-from simplexnet.io.mesh.raw import Edited, Mover, Numbering, RawMesh, in_sequence, join, merged, raw_mesh, sized
-from simplexnet.io.text.numerals import formatted
-from simplexnet.io.text.scan import Edit, Lines, Text, contents, syntax_of, truncated
+from simplexnet.geometry.elements.orders import side_of
+from simplexnet.geometry.elements.table import shape_of
+from simplexnet.io.mesh.formats import abaqus_elements as types
+from simplexnet.io.mesh.formats.abaqus_writer import holds as holds
+from simplexnet.io.mesh.formats.abaqus_writer import node_lines
+from simplexnet.io.mesh.formats.abaqus_writer import suited as suited
+from simplexnet.io.mesh.formats.abaqus_writer import write as write
+from simplexnet.io.mesh.formats.includes import Include, expanded
+from simplexnet.io.mesh.groups import rows_by_value
+from simplexnet.io.mesh.raw import (
+    NO_ROWS,
+    Edited,
+    Members,
+    Mover,
+    Numbering,
+    Placed,
+    RawMesh,
+    distinct,
+    in_sequence,
+    join,
+    raw_mesh,
+)
+from simplexnet.io.text.scan import Edit, Lines, Text, syntax_of, truncated
 from simplexnet.topology.source import Block
 
 _SYNTAX = syntax_of(spaces=b",", comment=b"*")
-_KEYWORD = re.compile(rb"\*(?:\*[^\r\n]*|((?:[^\r\n]*,[ \t]*\r?\n(?=[ \t]*[A-Za-z]))*[^\r\n]*))")
+# A keyword's line goes on after a comma, if parameters follow.
+_MORE = rb"[^\r\n]*,[ \t]*\r?\n(?=[ \t]*(?:[A-Za-z][^\r\n]*=|(?i:generate|internal|unsorted)\b))"
+_KEYWORD = re.compile(rb"\*(?:\*[^\r\n]*|((?:" + _MORE + rb")*[^\r\n]*))")
 _BLANK = re.compile(rb",[ \t]*(?=,)")
-_MAX_FILES = 200
-
-# The families of elements, by the dimension of their cells. The group is the number of nodes.
-_FAMILIES = [
-    (3, re.compile(r"(?:[A-Z]*C3D|SC|CSS|COH3D|GK3D|F3D(?=[68])|CIN3D|CCL)(\d+)")),
-    (2, re.compile(r"(?:C?C?P[ES]G?|CG?AX|[AD]?C?AX|[A-Z]*C2D|COH2D|COHAX|STRI|D?S|(?:SF)?M3D|[RF]3D)(\d)")),
-    (1, re.compile(r"(?:T[23]D|R2D|RB[23]D|RAX|[A-Z]*C1D)(\d)")),
-]
-_BEAM = re.compile(r"(?:B|PIPE|ELBOW)[23](\d)|(?:SAX|DSAX|MAX|MGAX)(\d)")
-_NO_CELLS = re.compile(r"CONN|MASS|ROTARYI|SPRING|DASHPOT|DCOUP|GAP|HEATCAP|JOINT")
-_SHAPES = {
-    3: {4: "tetra", 10: "tetra", 5: "pyramid", 13: "pyramid", 6: "wedge", 15: "wedge"},
-    2: {3: "triangle", 6: "triangle"},
-}
-_WRITTEN = {"line": "T3D2", "triangle": "S3", "quad": "S4", "triangle6": "STRI65", "quad8": "S8R"}
-_WRITTEN |= {kind: f"C3D{n}" for kind, n in [("tetra", 4), ("pyramid", 5), ("wedge", 6), ("hexahedron", 8)]}
-_WRITTEN |= {kind: f"C3D{kind[-2:]}" for kind in ("tetra10", "wedge15", "hexahedron20")}
+_GENERATING = ("NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY")
+_READ = {"HEADING", "PART", "ENDPART", "ASSEMBLY", "ENDASSEMBLY", "INSTANCE", "ENDINSTANCE", "SYSTEM"}
+_READ |= {"NODE", "ELEMENT", "NSET", "ELSET", "SURFACE"}
+_FACES = 8  # An element's place times this, plus a face's number from 1, stands for that face; plus 0 for itself.
 
 
 class _Card(NamedTuple):
@@ -46,69 +54,48 @@ class _Card(NamedTuple):
     text: Lines
 
 
-class _Part(NamedTuple):
-    tags: list[Ints]
-    points: list[Floats]
-    blocks: list[Block]
-
-    def placed(self, placement: Lines | None = None) -> RawMesh:
-        points = join(self.points)
-        if placement:
-            points = points + in_space(placement.columns(np.arange(1), 0, min(placement.sizes[0], 3)))
-            if len(placement) > 1:
-                points = _rotated(points, *np.split(placement.columns(np.arange(1, 2), 0, 7)[0], [3, 6]))
-        numbering = Numbering(join(self.tags))
-        blocks = [Block(kind, numbering(nodes)) for kind, nodes in self.blocks]
-        return raw_mesh(points, in_sequence(blocks), left_out=["sets, sections and steps"])
-
-
 def read(path: Path) -> RawMesh:
-    """Nodes and elements, with each instance of a part where the assembly puts it."""
-    model = current = _Part([], [], [])
-    parts: dict[str, _Part] = {}
-    instances: list[tuple[_Part, Lines | None]] = []
-    for keyword, parameters, text in _cards(_included(path, itertools.count())):
-        if keyword == "PART":
-            current = parts[parameters["NAME"].upper()] = _Part([], [], [])
-        elif keyword == "INSTANCE":
-            current = _Part(*(list(items) for items in parts[parameters["PART"].upper()]))  # type: ignore[arg-type]
-            instances.append((current, text))
-        elif keyword in ("ENDPART", "ENDINSTANCE"):
-            current = model
-        elif keyword == "NODE" and len(text):
-            current.tags.append(text.columns(np.arange(len(text)), 0, 1, whole=True))
-            current.points.append(_coordinates(text, parameters.get("SYSTEM", "R").upper()))
-        elif keyword == "ELEMENT" and not _NO_CELLS.match(name := parameters["TYPE"].upper()):
-            current.blocks.append(_elements(name, text))
-        elif keyword in ("NGEN", "NFILL", "NCOPY", "NMAP", "ELGEN", "ELCOPY") or (keyword == "SYSTEM" and text):
-            raise InputError(f"it makes or moves nodes or elements with *{keyword}, which is not supported")
-    placed = [*(instances or [(part, None) for part in parts.values()]), (model, None)]
-    if current is not model or not any(part.blocks for part, _ in placed):
-        raise truncated("its elements do") if current.points else InputError("it has no *Node and *Element")
-    return merged([part.placed(placement) for part, placement in placed if part.points or part.blocks])
-
-
-def write(mesh: RawMesh, path: Path) -> None:
-    """Write a flat file. Planar cells are plane-stress elements, and cells on a surface are shells."""
-    planar = not mesh.points[:, 2].any()
-    with path.open("wb") as file:
-        file.write(b"*HEADING\nsimplexnet\n*NODE\n")
-        file.writelines(line + b"\n" for line in _node_lines(np.arange(1, len(mesh.points) + 1), mesh.points))
-        for (kind, nodes), rows in mesh.spans():
-            name = f"CPS{nodes.shape[1]}" if planar and _WRITTEN[kind][0] == "S" else _WRITTEN[kind]
-            file.write(f"*ELEMENT, TYPE={name}\n".encode())
-            entries = [",\n{}" if column == 15 else ", {}" for column in range(nodes.shape[1])]  # 16 a line
-            file.writelines(formatted("{}" + "".join(entries) + "\n", np.arange(rows.start, rows.stop) + 1, nodes + 1))
+    """Nodes, elements, sets and surfaces, with each instance of a part where the assembly puts it."""
+    data = expanded(path, _includes)[0]
+    if not (cards := list(_cards(data))) or not any(card.keyword == "NODE" and card.text for card in cards):
+        is_avs = data[:1] == b"\7" or re.match(rb"(?:\s|#[^\n]*)*+\d+(?: +\d+){4}\s", data)
+        raise InputError(
+            "it is an AVS-UCD file, not Abaqus's; those are read as text, named .avs" if is_avs else "it has no *Node"
+        )
+    own: list[_Card] = []
+    parts: dict[str, tuple[str, list[_Card], Lines | None]] = {}
+    current, instances = own, []
+    for card in cards:
+        if card.keyword == "PART":
+            parts[card.parameters["NAME"].upper()] = card.parameters["NAME"], (current := []), None
+        elif card.keyword == "INSTANCE":
+            current = parts[card.parameters["PART"].upper()][1].copy()
+            instances.append((card.parameters.get("NAME", ""), current, card.text))
+        elif card.keyword in ("ENDPART", "ENDINSTANCE"):
+            current = own
+        elif card.keyword in _GENERATING or (card.keyword == "SYSTEM" and card.text):
+            raise InputError(f"it makes or moves nodes or elements with *{card.keyword}, which is not supported")
+        else:
+            current.append(card)
+    if current is not own:
+        raise truncated("its last part does")
+    model = _Model(cards)
+    for scope in [*(instances or parts.values()), ("", own, None)]:
+        model.add(*scope)
+    return model.mesh()
 
 
 def rewrite(source: Path, motion: Mover) -> Edited | None:
-    """The file with its nodes moved, unless it includes other files, places or repeats a part, or has normals."""
-    data = contents(source)
+    """The file with its nodes moved, unless it places or repeats a part, or has normals.
+
+    The files that it includes are taken in if they hold nodes or parts.
+    """
+    holds_nodes = re.compile(rb"(?im)^[ \t]*\*[ \t]*(?:NODE[ \t]*(?:,|\r?$)|PART|INSTANCE)|\A(?:\s|\*\*[^\n]*)*+\d")
+    data, companions = expanded(source, _includes, stays=lambda text: not holds_nodes.search(text))
     cards = list(_cards(data))
     parts = sorted(card.parameters["NAME"].upper() for card in cards if card.keyword == "PART")
     instances = sorted(card.parameters["PART"].upper() for card in cards if card.keyword == "INSTANCE")
-    placed = any(card.keyword == "INSTANCE" and card.text for card in cards)
-    if placed or instances not in ([], parts) or any("INPUT" in card.parameters for card in cards):
+    if any(card.keyword == "INSTANCE" and card.text for card in cards) or instances not in ([], parts):
         return None
     texts = [card.text for card in cards if card.keyword == "NODE" and card.text]
     if (words := max(text.sizes.max() for text in texts)) > 4:  # Normals follow the coordinates.
@@ -118,32 +105,194 @@ def rewrite(source: Path, motion: Mover) -> Edited | None:
     tags = join([text.columns(np.arange(len(text)), 0, 1, whole=True)[:, 0] for text in texts])
     first = join([text.starts[text.first] for text in texts])
     last = join([text.starts[text.first + text.sizes - 1] for text in texts])
-    edit = Edit(first, last, _node_lines(tags, moved[:, :width]))
-    return Edited(lambda path: Text(data, _SYNTAX).write_edited(path, [edit]))
+    edit = Edit(first, last, node_lines(tags, moved[:, :width]))
+    companions += [card.parameters["INPUT"] for card in cards if "INPUT" in card.parameters]
+    return Edited(lambda path: Text(data, _SYNTAX).write_edited(path, [edit]), included=companions)
 
 
-def _node_lines(tags: Ints, points: Floats) -> list[bytes]:
-    """CalculiX reads only a number's first 20 characters, so no exponent may come after them."""
+class _Labels:
+    """Where the nodes or the elements of one instance are among all. A number that is given again means the later."""
 
-    def word(x: float) -> str:
-        return np.format_float_positional(x) if 1e-40 < abs(x) < 1e-4 else repr(x)
+    def __init__(self, tags: Ints, places: Ints) -> None:
+        if not (tags[1:] > tags[:-1]).all():
+            tags, last = np.unique(tags[::-1], return_index=True)
+            places = places[::-1][last]
+        self.tags, self.places = tags, places
 
-    rows = zip(tags.tolist(), points.tolist(), strict=True)
-    return [", ".join([str(tag), *map(word, row)]).encode() for tag, row in rows]
+    def among(self, wanted: Ints) -> Ints:
+        """The places of those that exist. A set may list others, such as springs, which are no cells."""
+        found = np.searchsorted(self.tags, wanted)
+        return self.places[found[self.tags.take(found, mode="clip") == wanted]] if len(self.tags) else NO_ROWS
+
+    def between(self, first: int, last: int, step: int = 1) -> Ints:
+        span = slice(*np.searchsorted(self.tags, [first, last + 1]))
+        return self.places[span][(self.tags[span] - first) % (step or 1) == 0]
 
 
-def _included(path: Path, opened: Iterator[int]) -> bytes:
-    """A file's text, with that of the files it includes."""
+class _Model:
+    """The instances of a deck side by side. Names are in capitals, and those within an instance follow its own."""
 
-    def expand(match: re.Match[bytes]) -> bytes:
+    def __init__(self, cards: list[_Card]) -> None:
+        self.points: list[Floats] = []
+        self.blocks: list[Block] = []
+        self.types: list[str] = []
+        self.n_points = self.n_elements = 0
+        self.labels: dict[tuple[str, str], _Labels] = {}  # by NSET or ELSET, and instance
+        self.sets: dict[tuple[str, str], list[Ints]] = {}  # by NSET, ELSET or SURFACE, and name
+        self.shown: dict[str, tuple[str, str]] = {}  # how the instance and the name of each group are spelled
+        names = [card.parameters["TYPE"].upper() for card in cards if card.keyword == "ELEMENT"]
+        self.has_cells = any(not types.CONNECTOR.match(name) and not types.NO_CELL.match(name) for name in names)
+        self.user = {
+            c.parameters["TYPE"].upper(): int(c.parameters["NODES"]) for c in cards if c.keyword == "USERELEMENT"
+        }
+        others = list(dict.fromkeys(f"*{card.keyword[:40]}" for card in cards if card.keyword not in _READ))
+        self.left_out = [f"its keywords {', '.join(others[:60])}"] * bool(others)
+        self.left_out += ["its division into parts"] * any(card.keyword == "PART" for card in cards)
+
+    def add(self, instance: str, cards: list[_Card], placement: Lines | None) -> None:
+        nodes = [card for card in cards if card.keyword == "NODE" and card.text]
+        tags = [card.text.columns(np.arange(len(card.text)), 0, 1, whole=True)[:, 0] for card in nodes]
+        points = join([_coordinates(c.text, c.parameters.get("SYSTEM", "R").upper()) for c in nodes]).reshape(-1, 3)
+        if any(card.text.sizes.max() > 4 for card in nodes):
+            self.left_out.append("the normals at its nodes")
+        kept = np.sort(_Labels(join(tags), np.arange(len(points))).places)
+        numbers, points = (join(tags), points) if len(kept) == len(points) else (join(tags)[kept], points[kept])
+        self.labels["NSET", instance.upper()] = labels = _Labels(numbers, self.n_points + np.arange(len(points)))
+        for card, own in zip(nodes, tags, strict=True):
+            if "NSET" in card.parameters:
+                self._extend("NSET", instance, card, labels.among(own))
+        self._add_elements(instance, cards, numbers, points)
+        self.points.append(_placed(points, placement) if placement else points)
+        self.n_points += len(points)
+        for card in cards:
+            if card.keyword in ("NSET", "ELSET"):
+                self._extend(
+                    card.keyword, instance, card, self._members(card, card.parameters.get("INSTANCE", instance))
+                )
+            elif card.keyword == "SURFACE":
+                self._surface(card, instance)
+
+    def _add_elements(self, instance: str, cards: list[_Card], node_tags: Ints, points: Floats) -> None:
+        tags, first, numbering = [], self.n_elements, None
+        for card in (card for card in cards if card.keyword == "ELEMENT" and card.text):
+            name = card.parameters["TYPE"].upper()
+            if types.NO_CELL.match(name) or (types.CONNECTOR.match(name) and self.has_cells):
+                self.left_out.append(f"its elements of type {name[:40]}")
+                continue
+            for numbers, (kind, nodes) in types.elements(name, card.text, self.user.get(name, 0)):
+                nodes = (numbering := numbering or Numbering(node_tags))(nodes)
+                if types.GASKET.match(name) and kind == "quad":
+                    nodes = types.untwisted(nodes, points)
+                if len(nodes) and name not in types.WRITTEN.get(kind, ()):
+                    lacking = name.startswith(("C3D27", "C3D15V")) and kind in ("hexahedron20", "wedge15")
+                    self.left_out.append(f"the element type {name[:40]}" + ", and its nodes on some faces" * lacking)
+                self.blocks.append(Block(kind, nodes + self.n_points if self.n_points else nodes))
+                self.types.append(name)
+                tags.append(numbers)
+                if "ELSET" in card.parameters:
+                    self._extend("ELSET", instance, card, self.n_elements + np.arange(len(numbers)))
+                self.n_elements += len(numbers)
+        self.labels["ELSET", instance.upper()] = labels = _Labels(join(tags), np.arange(first, self.n_elements))
+        if len(labels.tags) < self.n_elements - first:
+            self.left_out.append("the numbers of elements that share one")
+        if len(node_tags) and (node_tags[0] != 1 or (np.diff(node_tags) != 1).any()):
+            self.left_out.append("the numbers of its nodes")
+
+    def _extend(self, family: str, instance: str, card: _Card, members: Ints) -> None:
+        name = card.parameters["NAME" if card.keyword == "SURFACE" else family]
+        key = f"{instance}.{name}".removeprefix(".").upper()
+        self.sets.setdefault((family, key), []).append(members)
+        if "INTERNAL" not in card.parameters:
+            self.shown.setdefault(key, (instance, name))
+
+    def _named(self, family: str, instance: str, word: str) -> Ints:
+        """What a number or the name of a set stands for. Either may follow the name of an instance and a dot."""
+        key = f"{instance}.{word}".removeprefix(".").upper()
+        if (family, key) in self.sets:
+            self.sets[family, key] = [distinct(join(self.sets[family, key]))]
+            return self.sets[family, key][0]
+        instance, _, number = key.rpartition(".")
+        known = number.isdigit() and (family, instance) in self.labels
+        return self.labels[family, instance].among(np.array([int(number)])) if known else NO_ROWS
+
+    def _members(self, card: _Card, instance: str) -> Ints:
+        text, family = card.text, card.keyword
+        if family == "NSET" and "ELSET" in card.parameters:
+            places = self._named("ELSET", instance, card.parameters["ELSET"])
+            return join([block.nodes[rows].ravel() for block, _, rows in self._elements_at(places)])
+        if not len(text) or (family, instance.upper()) not in self.labels:
+            return NO_ROWS
+        labels = self.labels[family, instance.upper()]
+        if any(name.startswith("GEN") for name in card.parameters):
+            return join([labels.between(*map(int, words[:3])) for words in _data_lines(text)])
+        if (text.bytes[text.starts] - ord("0") < 10).all():
+            return labels.among(text.numbers_at(text.starts, whole=True))
+        return join([self._named(family, instance, word) for words in _data_lines(text) for word in words])
+
+    def _elements_at(self, places: Ints) -> Iterator[tuple[Block, str, Ints]]:
+        """Each block that has some of the places, its type, and those rows of it."""
+        firsts = np.cumsum([0, *(len(block.nodes) for block in self.blocks)])
+        for index, own in rows_by_value(np.searchsorted(firsts, places, "right") - 1).items():
+            yield self.blocks[index], self.types[index], places[own] - firsts[index]
+
+    def _surface(self, card: _Card, instance: str) -> None:
+        kind, lines = card.parameters.get("TYPE", "ELEMENT").upper(), list(_data_lines(card.text))
+        if kind == "NODE":
+            self._extend("NSET", instance, card, join([self._named("NSET", instance, words[0]) for words in lines]))
+            return
+        sides = [
+            re.fullmatch(r"[SE]([1-6])|SPOS|SNEG", words[1].upper()) if len(words) > 1 else None for words in lines
+        ]
+        if kind != "ELEMENT" or not all(sides):
+            self.left_out.append(f"the surface {card.parameters['NAME']!r}")
+            return
+        by_side: dict[str, list[Ints]] = {}
+        for words in lines:
+            by_side.setdefault(words[1].upper(), []).append(self._named("ELSET", instance, words[0]))
+        for side, parts in by_side.items():
+            places, number = np.sort(join(parts)), int(side[1]) if side[1].isdigit() else 0
+            for block, name, rows in self._elements_at(places):
+                # CalculiX calls the two sides of a shell S1 and S2, and its edges S3 and on.
+                own = (
+                    max(number - 2, 0)
+                    if side[0] == "S" and shape_of(block.kind).dim == 2 and types.SHELL.match(name)
+                    else number
+                )
+                own *= own <= len(types.SIDES.get(shape_of(block.kind).name, ()))
+                self._extend("SURFACE", instance, card, places[: len(rows)] * _FACES + own)
+                places = places[len(rows) :]
+
+    def mesh(self) -> RawMesh:
+        faces = distinct(
+            join([part for (family, _), parts in self.sets.items() if family == "SURFACE" for part in parts])
+        )
+        faces, placed = faces[faces % _FACES > 0], in_sequence(self.blocks)
+        placed += self._face_elements(faces)
+        spelled = [name.upper() for _, name in self.shown.values()]
+        repeated = {name for name, count in zip(*np.unique(spelled, return_counts=True), strict=True) if count > 1}
+        groups = {}
+        for key, (instance, name) in self.shown.items():
+            nodes, elements, sides = (join(self.sets.get((family, key), [])) for family in ("NSET", "ELSET", "SURFACE"))
+            sides = np.where(sides % _FACES, self.n_elements + np.searchsorted(faces, sides), sides // _FACES)
+            shown = f"{instance}.{name}" if instance and name.upper() in repeated else name
+            groups[shown] = Members(np.r_[elements, sides], nodes)
+        mesh = raw_mesh(join(self.points), placed, left_out=self.left_out, groups=groups)
+        return mesh._replace(implied=bool(len(faces)))
+
+    def _face_elements(self, faces: Ints) -> Iterator[Placed]:
+        for number, own in rows_by_value(faces % _FACES).items():
+            for (kind, nodes), _, rows in self._elements_at(faces[own] // _FACES):
+                face, columns = side_of(kind, types.SIDES[shape_of(kind).name][number - 1])
+                yield Block(face, nodes[rows][:, columns]), self.n_elements + own[: len(rows)]
+                own = own[len(rows) :]
+
+
+def _includes(data: bytes) -> Iterator[Include]:
+    for match in _KEYWORD.finditer(data):
         keyword, parameters = _parse(match[1] or b"")
-        if keyword not in ("INCLUDE", "NODE", "ELEMENT") or "INPUT" not in parameters:
-            return match[0]
-        return match[0] * (keyword != "INCLUDE") + b"\n" + _included(path.parent / parameters["INPUT"], opened)
-
-    if next(opened) > _MAX_FILES:
-        raise InputError(f"it includes itself, or more than {_MAX_FILES} files")
-    return _KEYWORD.sub(expand, contents(path))
+        if keyword in ("INCLUDE", "NODE", "ELEMENT", "NSET", "ELSET") and "INPUT" in parameters:
+            head = re.sub(rb'(?i),\s*INPUT\s*=\s*(?:"[^"]*"|[^,]*)', b"", match[0]) + b"\n"
+            yield Include(*match.span(), parameters["INPUT"], head * (keyword != "INCLUDE"))
 
 
 def _cards(data: bytes) -> Iterator[_Card]:
@@ -156,6 +305,16 @@ def _parse(line: bytes) -> tuple[str, dict[str, str]]:
     keyword, *rest = line.decode(errors="surrogateescape").split(",")
     pairs = [item.partition("=") for item in rest]
     return "".join(keyword.upper().split()), {key.strip().upper(): value.strip().strip('"') for key, _, value in pairs}
+
+
+def _data_lines(text: Lines) -> Iterator[list[str]]:
+    """The entries of each line, where they may be names."""
+    span = text.data[text.starts[0] : text.stop].decode(errors="surrogateescape") if len(text) else ""
+    for line in span.splitlines():
+        if (words := [word.strip().replace('"', "") for word in line.split(",") if word.strip()]) and words[0][
+            :1
+        ] != "*":
+            yield words
 
 
 def _coordinates(text: Lines, system: str) -> Floats:
@@ -172,21 +331,14 @@ def _coordinates(text: Lines, system: str) -> Floats:
     return points
 
 
-def _elements(name: str, text: Lines) -> Block:
-    if beam := _BEAM.match(name):  # A beam may end with a node that only orients it.
-        dim, width = 1, 3 if (beam[1] or beam[2]) == "2" else 2
-    else:
-        families = [(dim, int(match[1])) for dim, family in _FAMILIES if (match := family.match(name))]
-        if not families:
-            raise InputError(f"Abaqus's element type {name[:40]} is not supported")
-        dim, width = families[0]
-    if dim == 1:  # The middle node of three is stored in the middle.
-        nodes = text.columns(np.arange(len(text)), 1, 1 + width, whole=True)
-        return sized("line", nodes[:, [0, 2, 1]] if width == 3 else nodes)
-    if len(text.starts) % (1 + width):
-        raise truncated(f"its elements of type {name} do")
-    nodes = text.numbers_at(text.starts.reshape(-1, 1 + width)[:, 1:], whole=True)
-    return sized(_SHAPES[dim].get(width, "hexahedron" if dim == 3 else "quad"), nodes)
+def _placed(points: Floats, placement: Lines) -> Floats:
+    """An instance's points: shifted, and then perhaps turned."""
+    points = points + in_space(placement.columns(np.arange(1), 0, min(placement.sizes[0], 3)))
+    return (
+        _rotated(points, *np.split(placement.columns(np.arange(1, 2), 0, 7)[0], [3, 6]))
+        if len(placement) > 1
+        else points
+    )
 
 
 def _rotated(points: Floats, a: Array, b: Array, degrees: Array) -> Floats:

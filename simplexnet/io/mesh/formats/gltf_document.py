@@ -1,26 +1,25 @@
-"""The container of a glTF 2.0 file: its JSON, its buffers and its tree of nodes."""
+"""The container of a glTF 2.0 file: its JSON and its buffers."""
 
 import base64
 import json
 import struct
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Floats
+from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.text.scan import contents, truncated
 
 Json = dict[str, Any]
 
 _COMPONENTS = {5120: "<i1", 5121: "<u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
-_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+_WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT4": 16}
 _UNSUPPORTED = ("draco_mesh_compression", "meshopt_compression", "mesh_gpu_instancing")
 _JSON, _BINARY = b"JSON", b"BIN\0"
-_VERTICES, _INDICES = 34962, 34963
+VERTICES, INDICES = 34962, 34963
 
 
 class Document:
@@ -68,13 +67,14 @@ class Document:
             raise truncated(f"buffer view {user['bufferView']} does")
         return np.ndarray(shape, dtype, buffer, offset, (stride, dtype.itemsize))
 
-    def add(self, values: Array, indices: bool = False) -> int:
+    def add(self, values: Array, target: int | None = VERTICES) -> int:
         """Store (count, width) values as float32, or indices as uint32. Returns the new accessor."""
-        component = 5125 if indices else 5126
-        stored = values.astype(_COMPONENTS[component])
+        component = 5125 if target == INDICES else 5126
+        with np.errstate(over="ignore"):
+            stored = values.astype(_COMPONENTS[component])
         views, accessors = self.tree.setdefault("bufferViews", []), self.tree.setdefault("accessors", [])
         views.append(
-            {"buffer": len(self.buffers), "byteLength": stored.nbytes, "target": _INDICES if indices else _VERTICES}
+            {"buffer": len(self.buffers), "byteLength": stored.nbytes} | ({"target": target} if target else {})
         )
         self.buffers.append(stored.tobytes())
         accessors.append(
@@ -82,31 +82,12 @@ class Document:
                 "bufferView": len(views) - 1,
                 "componentType": component,
                 "count": len(stored),
-                "type": list(_WIDTHS)[stored.shape[1] - 1],
+                "type": next(name for name, width in _WIDTHS.items() if width == stored.shape[1]),
                 "min": [column.min().item() for column in stored.T],
                 "max": [column.max().item() for column in stored.T],
             }
         )
         return len(accessors) - 1
-
-    def instances(self) -> Iterator[tuple[Json, Floats]]:
-        """Each node of the default scene that has a mesh, with its (4, 4) transform to the world."""
-        nodes = self.tree.get("nodes", [])
-        if scenes := self.tree.get("scenes"):
-            roots = scenes[self.tree.get("scene", 0)].get("nodes", [])
-        else:
-            roots = sorted(set(range(len(nodes))) - {c for node in nodes for c in node.get("children", [])})
-        waiting, seen = [(root, np.eye(4)) for root in reversed(roots)], set()
-        while waiting:
-            index, parent = waiting.pop()
-            if index in seen:
-                raise InputError(f"its node {index} has two parents, or is its own ancestor")
-            seen.add(index)
-            node = nodes[index]
-            world = parent @ _transform(node)
-            if "mesh" in node:  # A skinned mesh is placed by its joints, and is read in its bind pose.
-                yield node, np.eye(4) if "skin" in node else world
-            waiting += [(child, world) for child in reversed(node.get("children", []))]
 
     def write(self, path: Path) -> None:
         """Write one file, binary if its suffix is .glb, with all the buffers joined inside it."""
@@ -146,15 +127,3 @@ def _fetch(uri: str, folder: Path) -> bytes:
     if not (file := folder / unquote(uri)).resolve().is_relative_to(folder.resolve()):
         raise InputError(f"its buffer {uri!r} is outside its own folder")
     return contents(file, text=False)
-
-
-def _transform(node: Json) -> Floats:
-    if "matrix" in node:
-        return np.array(node["matrix"], np.float64).reshape(4, 4).T
-    x, y, z, w = node.get("rotation", (0, 0, 0, 1))
-    skew = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]], np.float64)
-    matrix = np.eye(4)
-    matrix[:3, :3] += 2 * (w * skew + skew @ skew) / (x * x + y * y + z * z + w * w or 1)
-    matrix[:3, :3] *= node.get("scale", 1)
-    matrix[:3, 3] = node.get("translation", 0)
-    return matrix

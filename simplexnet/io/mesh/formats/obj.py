@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +16,11 @@ from simplexnet.io.mesh.raw import Edited, Mover, RawMesh, after, chains, ragged
 from simplexnet.io.text.numerals import formatted, vector_words
 from simplexnet.io.text.scan import Edit, Lines, contents, syntax_of
 from simplexnet.maps.normals import turned_normals
+from simplexnet.topology.source import Block
 
 _SYNTAX = syntax_of(continuation=b"\\")
-_NOT_READ = {b"vt": "texture coordinates", b"usemtl": "materials"}
+_NOT_READ = {b"vt": "texture coordinates", b"usemtl": "materials", b"vn": "normals", b"g": "groups"}
+_NOT_READ |= {b"o": "object names", b"s": "smoothing groups", b"cstype": "free-form curves and surfaces"}
 
 
 class _Corners(NamedTuple):
@@ -47,7 +50,9 @@ def read(path: Path) -> RawMesh:
     left_out = [what for keyword, what in _NOT_READ.items() if others and len(text.opening_with(keyword))]
     if not elements and len(text.opening_with(b"cstype")):
         raise InputError("it holds free-form curves or surfaces; export it as polygons")
-    return raw_mesh(points, elements, point_data, left_out=left_out)
+    if not point_data and text.sizes[vertex_lines].max() > 4:
+        left_out.append("the numbers that follow some vertices' coordinates")
+    return raw_mesh(points, elements, point_data, left_out=left_out)._replace(polygons=True)
 
 
 def write(mesh: RawMesh, path: Path) -> None:
@@ -58,10 +63,13 @@ def write(mesh: RawMesh, path: Path) -> None:
         file.writelines(formatted("v" + " {}" * vertices.shape[1] + "\n", vertices))
         if normals is not None:
             file.writelines(formatted("vn {} {} {}\n", normals))
-        for kind, nodes in mesh.blocks:
-            keyword = {"vertex": "p", "line": "l"}.get(kind, "f")
-            corner = " {}//{}" if keyword == "f" and normals is not None else " {}"
-            file.writelines(formatted(keyword + corner * nodes.shape[1] + "\n", nodes.repeat(corner.count("{"), 1) + 1))
+        file.writelines(mesh.lines(_element_lines(block, normals is not None) for block in mesh.blocks))
+
+
+def _element_lines(block: Block, has_normals: bool) -> Iterator[bytes]:
+    keyword = {"vertex": "p", "line": "l"}.get(block.kind, "f")
+    corner = " {}//{}" if keyword == "f" and has_normals else " {}"
+    return formatted(keyword + corner * block.nodes.shape[1] + "\n", block.nodes.repeat(corner.count("{"), 1) + 1)
 
 
 def rewrite(source: Path, motion: Mover) -> Edited:

@@ -1,5 +1,6 @@
 """Geomview OFF, as text or binary, with its C, N, ST, 4 and n variants."""
 
+import contextlib
 import re
 from pathlib import Path
 
@@ -23,7 +24,9 @@ def read(path: Path) -> RawMesh:
     if not (header := _HEADER.match(cursor.data)):
         raise InputError("it does not start with OFF")
     flags, cursor.at = (header[1] or b"").decode(), header.end()
-    cursor.byte_order = ">" if header[2] else ""
+    if header[2]:  # The format says big-endian, but some writers use their machine's order, and give faces no colours.
+        counts = {order: np.frombuffer(cursor.data, order + "u4", 2, cursor.at).sum(dtype=np.int64) for order in "><"}
+        cursor.byte_order = min(counts, key=counts.__getitem__)
     dim = cursor.integer() if "n" in flags else 3
     if not 1 <= dim <= 3:
         raise InputError(f"its points have {dim} coordinates, and a mesh has up to 3")
@@ -33,19 +36,36 @@ def read(path: Path) -> RawMesh:
         cursor.integer()
         extra = 3 * ("N" in flags) + 4 * ("C" in flags) + 2 * ("ST" in flags)
         (vertices,) = cursor.table(n_vertices, ("f4", width + extra))
-        corners, colors = cursor.records(n_faces, [Property("i4", "u4"), Property("f4", "u4")])
-        assert corners.sizes is not None and colors.sizes is not None
-        elements = ragged(corners.values, corners.sizes)
-        face_color = colors.values.reshape(n_faces, -1) if _are_colors(colors.sizes) else None
+        elements, face_color, some_colors = _binary_faces(cursor, n_faces)
     else:
-        vertices, elements, face_color = _read_text(cursor, n_vertices, n_faces, width)
+        vertices, elements, face_color, some_colors = _read_text(cursor, n_vertices, n_faces, width)
     with np.errstate(divide="ignore", invalid="ignore"):
         points = vertices[:, :dim] / vertices[:, dim:width] if "4" in flags else vertices[:, :dim]
     cell_data = {} if face_color is None else {COLOR: _colors(face_color)}
-    return raw_mesh(points, elements, _vertex_fields(vertices[:, width:], flags), cell_data)
+    point_data = _vertex_fields(vertices[:, width:], flags)
+    left_out = ["the colours that only some faces have, or that index a map"] * (some_colors and not cell_data)
+    if sum(field.shape[1] for field in point_data.values()) < vertices.shape[1] - width:
+        left_out.append("the numbers that follow the coordinates")
+    return raw_mesh(points, elements, point_data, cell_data, left_out)._replace(polygons=True)
 
 
-def _read_text(cursor: Cursor, n_vertices: int, n_faces: int, width: int) -> tuple[Floats, list[Placed], Array | None]:
+def _binary_faces(cursor: Cursor, count: int) -> tuple[list[Placed], Array | None, bool]:
+    """The faces, their colours if all have one, and whether any has."""
+    start = cursor.at
+    with contextlib.suppress(InputError):
+        (corners,) = cursor.records(count, [Property("i4", "u4")])
+        if cursor.at == len(cursor.data) and corners.sizes is not None and corners.sizes.all():
+            return ragged(corners.values, corners.sizes), None, False
+    cursor.at = start
+    corners, colors = cursor.records(count, [Property("i4", "u4"), Property("f4", "u4")])
+    assert corners.sizes is not None and colors.sizes is not None
+    color = colors.values.reshape(count, -1) if _are_colors(colors.sizes) else None
+    return ragged(corners.values, corners.sizes), color, bool(colors.sizes.any())
+
+
+def _read_text(
+    cursor: Cursor, n_vertices: int, n_faces: int, width: int
+) -> tuple[Floats, list[Placed], Array | None, bool]:
     text = Lines(cursor.data, start=cursor.at)
     # The number of edges ends the header's line, unless the writer left it out.
     skip = int(bool(re.match(rb"[ \t]*[^\s#]", cursor.data[cursor.at : cursor.at + 256])))
@@ -57,8 +77,8 @@ def _read_text(cursor: Cursor, n_vertices: int, n_faces: int, width: int) -> tup
     elements = ragged(text.lists(face_lines, 1, sizes), sizes)
     extra = text.sizes[face_lines] - sizes - 1
     if not _are_colors(extra):
-        return vertices, elements, None
-    return vertices, elements, text.lists(face_lines, 1 + sizes, extra, whole=False).reshape(n_faces, -1)
+        return vertices, elements, None, bool(extra.any())
+    return vertices, elements, text.lists(face_lines, 1 + sizes, extra, whole=False).reshape(n_faces, -1), True
 
 
 def _are_colors(counts: Array) -> bool:
@@ -94,6 +114,6 @@ def write(mesh: RawMesh, path: Path) -> None:
     with path.open("wb") as file:
         file.write(f"{''.join(reversed(present))}OFF\n{len(mesh.points)} {mesh.n_elements} 0\n".encode())
         file.writelines(formatted(" ".join(["{}"] * sum(table.shape[1] for table in tables)) + "\n", *tables))
-        for (_, nodes), rows in mesh.spans():
-            tables = [nodes] if color is None else [nodes, color[rows]]
-            file.writelines(formatted(f"{nodes.shape[1]}" + " {}" * sum(t.shape[1] for t in tables) + "\n", *tables))
+        faces = [[nodes] if color is None else [nodes, color[rows]] for (_, nodes), rows in mesh.spans()]
+        templates = [f"{own[0].shape[1]}" + " {}" * sum(table.shape[1] for table in own) + "\n" for own in faces]
+        file.writelines(mesh.lines(formatted(template, *own) for template, own in zip(templates, faces, strict=True)))

@@ -38,7 +38,7 @@ _GROUPS = {NORMALS: ("nx", "ny", "nz"), COLOR: ("red", "green", "blue", "alpha")
 
 def read(path: Path) -> RawMesh:
     """Faces, triangle strips and edges. Scalar properties become fields."""
-    elements = read_ply(path).elements
+    elements, comments = read_ply(path)
     points = _points(elements)
     face, edge = elements.get("face", {}), elements.get("edge", {})
     placed: list[Placed] = []
@@ -56,21 +56,25 @@ def read(path: Path) -> RawMesh:
     cell_data = {n: join([f, np.zeros((max(count - len(f), 0), *f.shape[1:]), f.dtype)]) for n, f in cell_data.items()}
     left_out = [name for element in elements.values() for name, c in element.items() if c.sizes is not None]
     left_out = ["texture coordinates" if name == "texcoord" else name for name in left_out if name not in _INDICES]
-    return raw_mesh(points, placed, _fields(elements["vertex"], _AXES), cell_data, left_out)
+    used = ("vertex", "face", "tristrips", *["edge"] * all(end in edge for end in _ENDS))
+    left_out += [f"its elements called {name!r}" for name in elements if name not in used]
+    left_out += ["the fields on edges"] * (bool(face) and "edge" in used and len(edge) > len(_ENDS))
+    left_out += ["textures"] * bool(_textures(comments))
+    return raw_mesh(points, placed, _fields(elements["vertex"], _AXES), cell_data, left_out)._replace(polygons=True)
 
 
 def write(mesh: RawMesh, path: Path) -> None:
     """Write binary, with coordinates in float32 only if that loses nothing."""
     elements = {"vertex": _coordinates(mesh.points) | _properties(mesh.point_data)}
     for name, kinds in ("face", ("triangle", "quad", "polygon")), ("edge", ("line",)):
-        if spans := [(block.nodes, rows) for block, rows in mesh.spans() if block.kind in kinds]:
-            nodes = join([nodes.ravel() for nodes, _ in spans])
-            sizes = join([np.full(len(nodes), nodes.shape[1]) for nodes, _ in spans])
+        if any(chosen := [block.kind in kinds for block in mesh.blocks]):
+            part = mesh if all(chosen) else mesh.only(mesh.each(chosen, bool))
+            nodes, sizes = part.end_to_end([block.nodes for block in part.blocks])
             own = {_INDICES[0]: Column(nodes, sizes)}
             if name == "edge":
                 own = {end: Column(nodes[i::2]) for i, end in enumerate(_ENDS)}
-            rows = join([np.arange(rows.start, rows.stop) for _, rows in spans])
-            elements[name] = own | {k: c for k, c in _properties(rows_of(mesh.cell_data, rows)).items() if k not in own}
+            properties = _properties(rows_of(part.cell_data, part.order))
+            elements[name] = own | {label: column for label, column in properties.items() if label not in own}
     write_ply(Ply(elements, []), path)
 
 
@@ -88,9 +92,12 @@ def rewrite(source: Path, motion: Mover) -> Edited:
             normals = np.column_stack([element[axis].values for axis in _GROUPS[NORMALS]])
             turned = turned_normals(normals, jacobians).astype(np.result_type(normals, np.float32))
             element |= dict(zip(_GROUPS[NORMALS], map(Column, turned.T), strict=True))
-    named = [line.split(maxsplit=2) for line in ply.comments]
-    textures = [words[2] for words in named if len(words) == 3 and words[1].lower() == "texturefile"]
-    return Edited(lambda path: write_ply(ply, path), textures)
+    return Edited(lambda path: write_ply(ply, path), _textures(ply.comments))
+
+
+def _textures(comments: list[str]) -> list[str]:
+    named = [line.split(maxsplit=2) for line in comments]
+    return [words[2] for words in named if len(words) == 3 and words[1].lower() == "texturefile"]
 
 
 def _points(elements: dict[str, Element]) -> Floats:

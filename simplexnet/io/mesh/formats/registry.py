@@ -1,35 +1,52 @@
-"""Which suffix means which format, and what each format can hold."""
+"""Which suffix means which format, and what each format can hold.
 
+A format's module has `read(path)`, or `steps(path)` if it has time steps. It may have `write(mesh, path)`, with
+`suited(mesh)` to adapt a mesh first and `own_side_files(path)`; and `rewrite(path, motion)` for `warp`.
+"""
+
+import contextlib
 import importlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from simplexnet._base.errors import InputError
+from simplexnet._base.errors import FileError, InputError, MissingExtraError, OutsideError, SimplexnetError
 from simplexnet._base.files import PathLike
-from simplexnet.io.mesh.raw import RawMesh
+from simplexnet.io.mesh.raw import RawMesh, Steps
 
 
 class Format(NamedTuple):
     """One mesh format. Its code is imported when it is first used."""
 
     title: str
-    module: str | None  # here in `formats`; without one, meshio reads it
-    shapes: Collection[str]  # of the elements that can be written
-    meshio: str | None = None  # meshio's name for it, if meshio writes it
+    module: str  # here in `formats`
+    kinds: Collection[str] | None = None  # of the elements that are written, unless the module's `holds` says
+    meshio: str | None = None  # meshio's name for it, if meshio reads or writes it
     welded: bool = False  # whether it lacks shared vertices
     bare: bool = False  # whether a point cloud is stored as vertices with no elements
     label: str | None = None  # the name under which it stores a whole number for each element
+    boundaries: bool = False  # whether it holds the groups of boundary elements
+    vtk: bool = False  # whether it has VTK's cell types
 
     @property
     def code(self) -> ModuleType:
         """The module that reads the format."""
-        return _module(self.module or "library")
+        return _module(self.module)
 
-    def read(self, path: Path) -> RawMesh:
-        """The mesh as the file stores it."""
-        return self.code.read(path) if self.module else self.code.read(path, self.meshio)
+    def holds(self, kinds: Collection[str]) -> bool:
+        """Whether one file can hold elements of all these kinds."""
+        if self.kinds is not None and hasattr(self.code, "holds"):
+            return bool(self.code.holds(kinds))
+        return set(kinds) <= set(self.kinds or ())
+
+    def open(self, path: Path) -> Steps:
+        """The steps of a file, as it stores them."""
+        if hasattr(self.code, "steps"):
+            return self.code.steps(path)
+        if self.module == "library":
+            return Steps((), lambda _: self.code.read(path, self.meshio))
+        return Steps((), lambda _: self.code.read(path))
 
     def write(self, mesh: RawMesh, path: Path) -> None:
         """Write what the format can hold."""
@@ -45,8 +62,8 @@ def _module(name: str) -> ModuleType:
 
 _SURFACES = ("line", "triangle", "quad", "polygon")
 _SOLIDS = ("tetra", "pyramid", "wedge", "hexahedron")
-_ELEMENTS = ("line", "triangle", "quad", *_SOLIDS)
-_ALL = ("vertex", "polygon", *_ELEMENTS)
+_LINEAR = ("line", "triangle", "quad", *_SOLIDS)
+_QUADRATIC = ("line3", "triangle6", "quad8", "tetra10", "pyramid13", "wedge15", "hexahedron20")
 
 _FORMATS = {
     ".obj": Format("OBJ", "obj", ("vertex", *_SURFACES), bare=True),
@@ -54,34 +71,66 @@ _FORMATS = {
     ".ply": Format("PLY", "ply", _SURFACES, bare=True),
     ".stl": Format("STL", "stl", ("triangle",), welded=True),
     ".glb .gltf": Format("glTF", "gltf", ("vertex", "line", "triangle"), welded=True),
-    ".msh": Format("Gmsh", "gmsh", ("vertex", *_ELEMENTS), "gmsh", label="gmsh:physical"),
-    ".mesh": Format("Medit", "medit", _ELEMENTS, label="medit:ref"),
-    ".meshb": Format("Medit", "medit", _ELEMENTS, "medit", label="medit:ref"),
-    ".vtk": Format("legacy VTK", "vtk", _ALL, "vtk"),
-    ".vtu": Format("VTU", "vtu", _ALL, "vtu"),
-    ".vtp": Format("VTP", "vtu", ()),
-    ".xdmf .xmf": Format("XDMF", "xdmf", ("vertex", *_ELEMENTS), "xdmf"),
-    ".node .ele": Format("TetGen", "tetgen", ("tetra",), label="tetgen:ref"),
-    ".inp": Format("Abaqus", "abaqus", _ELEMENTS),
-    ".med": Format("MED", None, ("vertex", *_ELEMENTS), "med"),
-    ".bdf .nas .fem": Format("Nastran", None, (), "nastran"),
-    ".su2": Format("SU2", None, _SOLIDS, "su2"),
-    ".vol": Format("Netgen", None, _ELEMENTS, "netgen"),
-    ".xml": Format("DOLFIN XML", None, (), "dolfin"),
-    ".avs": Format("AVS-UCD", None, _ELEMENTS, "avsucd"),
-    ".tec": Format("Tecplot", None, _ELEMENTS, "tecplot"),
-    ".mdpa": Format("Kratos", None, _ELEMENTS, "mdpa"),
-    ".f3grid": Format("FLAC3D", None, _SOLIDS, "flac3d"),
-    ".ugrid": Format("UGRID", None, (), "ugrid"),
-    ".post .dato": Format("PERMAS", None, _ELEMENTS, "permas"),
-    ".e .exo .ex2": Format("Exodus", None, (), "exodus"),
+    ".msh": Format("Gmsh", "gmsh", (), label="gmsh:physical", boundaries=True),
+    ".mesh .meshb": Format("Medit", "medit", (), label="medit:ref", boundaries=True),
+    ".vtk": Format("legacy VTK", "vtk", (), vtk=True),
+    ".vtu": Format("VTU", "vtu", (), vtk=True),
+    ".vtp": Format("VTP", "vtu"),
+    ".pvd .vtm .vtmb .pvtu .pvtp .pvti .pvts .pvtr": Format("a collection of VTK files", "vtk_collections"),
+    ".xdmf .xmf": Format("XDMF", "xdmf", ()),
+    ".node .ele": Format("TetGen", "tetgen", (), label="tetgen:ref"),
+    ".inp": Format("Abaqus", "abaqus", (), boundaries=True),
+    ".bdf .nas .fem": Format("Nastran", "nastran"),
+    ".su2": Format("SU2", "su2", _LINEAR, boundaries=True),
+    ".med .rmed": Format("MED", "med", ("vertex", *_LINEAR, *_QUADRATIC), boundaries=True),
+    ".tec": Format("Tecplot", "tecplot", (), "tecplot"),
+    ".xml": Format("DOLFIN XML", "dolfin"),
+    ".vol": Format("Netgen", "library", (*_LINEAR, "triangle6", "quad8", "tetra10"), "netgen"),
+    ".avs": Format("AVS-UCD", "library", _LINEAR, "avsucd"),
+    ".f3grid": Format("FLAC3D", "library", _SOLIDS, "flac3d"),
+    ".ugrid": Format("UGRID", "library", None, "ugrid"),
+    ".vti .vts .vtr": Format("a VTK grid", "results"),
+    ".vtkhdf .hdf": Format("VTKHDF", "results"),
+    ".case": Format("EnSight", "results"),
+    ".e .exo .ex2 .exii .g .gen": Format("Exodus", "results"),
+    ".cgns": Format("CGNS", "results"),
+    ".frd": Format("a CalculiX result", "results"),
 }
 FORMATS = {suffix: format for suffixes, format in _FORMATS.items() for suffix in suffixes.split()}
+_WITHDRAWN = {".mdpa": "Kratos", ".post": "PERMAS", ".dato": "PERMAS"}
 
 
 def format_of(path: PathLike) -> Format:
     """The format that a path's suffix names, in either case."""
-    if (suffix := Path(path).suffix.lower()) not in FORMATS:
+    if (suffix := Path(path).suffix.lower()) in _WITHDRAWN:
+        raise InputError(f"{_WITHDRAWN[suffix]} files are not supported; export the mesh in a format such as .vtu")
+    if suffix not in FORMATS:
         what = f"{suffix} is not a mesh format" if suffix else "it has no suffix to give its format"
         raise InputError(f"{what}; the suffixes are {' '.join(FORMATS)}")
     return FORMATS[suffix]
+
+
+@contextlib.contextmanager
+def explaining(verb: str, path: PathLike) -> Iterator[None]:
+    """Turn whatever goes wrong with a file into one error that names it."""
+    try:
+        yield
+    except (FileError, OutsideError):
+        raise
+    except MissingExtraError as error:
+        raise _NeedsExtra(f"cannot {verb} {path}: {error}") from error
+    except SimplexnetError as error:
+        raise FileError(f"cannot {verb} {path}: {error}") from error
+    except ModuleNotFoundError as error:
+        raise FileError(f"cannot {verb} {path}: that needs the package {error.name}") from error
+    except OSError as error:
+        other = f" ({error.filename})" if error.filename and Path(error.filename) != Path(path) else ""
+        raise FileError(f"cannot {verb} {path}: {error.strerror or error}{other}") from error
+    except Exception as error:  # Damage can surface anywhere in NumPy, XML, JSON, zlib, HDF5 or meshio.
+        title = format_of(path).title
+        why = f"{title} cannot hold this mesh" if verb == "write" else f"it is damaged, or is not {title}"
+        raise FileError(f"cannot {verb} {path}: {why} ({type(error).__name__}: {str(error)[:200]})") from error
+
+
+class _NeedsExtra(FileError, MissingExtraError):
+    """A file cannot be read without an optional dependency."""

@@ -1,15 +1,19 @@
 """The .node and .ele pair of TetGen, and of Triangle in the plane."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.geometry.elements.orders import reordered, stored_order
 from simplexnet.io.mesh.fields import narrowed
-from simplexnet.io.mesh.raw import Fields, Numbering, RawMesh, in_sequence, join, raw_mesh, sized
-from simplexnet.io.text.numerals import formatted
-from simplexnet.io.text.scan import Lines, contents, syntax_of, truncated
+from simplexnet.io.mesh.groups import with_label_groups
+from simplexnet.io.mesh.raw import Edited, Fields, Mover, Numbering, RawMesh, in_sequence, raw_mesh, sized
+from simplexnet.io.text.numerals import formatted, vector_words
+from simplexnet.io.text.scan import Edit, Lines, contents, syntax_of, truncated
 
 MARKER, ATTRIBUTE = "tetgen:ref", "tetgen:attr"
 _SYNTAX = syntax_of(spaces=b",")
@@ -29,21 +33,42 @@ def read(path: Path) -> RawMesh:
     if width not in (3, 6, 4, 10):
         raise InputError(f"its elements have {width} nodes, and TetGen's have 4 or 10")
     indices = Numbering(tags)(elements.columns(rows, 1, 1 + width, whole=True))
-    # TetGen and Triangle number the nodes on the edges in their own ways.
-    order = {6: [0, 1, 2, 5, 3, 4], 10: [0, 1, 2, 3, 6, 7, 9, 5, 8, 4]}.get(width, slice(None))
-    block = sized("tetra" if width in (4, 10) else "triangle", indices[:, order])
+    block = reordered("TetGen", sized("tetra" if width in (4, 10) else "triangle", indices))
     cell_data = _fields(elements.columns(rows, 1 + width, 1 + width + n_attributes), MARKER)
-    return raw_mesh(values[:, :dim], in_sequence([block]), point_data, cell_data)
+    return with_label_groups(raw_mesh(values[:, :dim], in_sequence([block]), point_data, cell_data), MARKER)
+
+
+def holds(kinds: Collection[str]) -> bool:
+    """A file has tetrahedra of one order."""
+    return set(kinds) in ({"tetra"}, {"tetra10"})
+
+
+def rewrite(source: Path, motion: Mover) -> Edited | None:
+    """The pair with the coordinates moved and the numbering kept, unless they leave a plane that the file is in."""
+    nodes, rows, (dim, _, _) = _table(_partner(source, ".node"), (3, 0, 0))
+    if (moved := motion.moved(in_space(nodes.columns(rows, 1, 1 + dim))))[:, dim:].any():
+        return None
+    edit = Edit(
+        nodes.starts[nodes.first[rows] + 1], nodes.starts[nodes.first[rows] + dim], vector_words(moved[:, :dim])
+    )
+
+    def write(path: Path) -> None:
+        nodes.write_edited(_partner(path, ".node"), [edit])
+        if (elements := _partner(source, ".ele")).exists() or path.suffix.lower() == ".ele":
+            _partner(path, ".ele").write_bytes(contents(elements))
+
+    return Edited(write)
 
 
 def write(mesh: RawMesh, path: Path) -> None:
     """Write both files, counting from 1."""
-    cells = join([block.nodes for block in mesh.blocks]) + 1
+    ((kind, nodes),) = mesh.blocks
+    cells = nodes[:, stored_order("TetGen", kind)] + 1
     attributes, markers = (_columns(mesh.point_data, name, len(mesh.points)) for name in (ATTRIBUTE, MARKER))
     regions = _columns(mesh.cell_data, MARKER, len(cells))
     for suffix, counts, tables in (
         (".node", [3, attributes.shape[1], markers[:, :1].shape[1]], [mesh.points, attributes, markers[:, :1]]),
-        (".ele", [4, regions.shape[1]], [cells, regions]),
+        (".ele", [cells.shape[1], regions.shape[1]], [cells, regions]),
     ):
         with _partner(path, suffix).open("wb") as file:
             file.write(" ".join(map(str, [len(tables[0]), *counts])).encode() + b"\n")

@@ -1,17 +1,23 @@
 """Legacy VTK up to version 5.1, as text or binary: unstructured grids, polygonal data and structured grids."""
 
 import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import numpy as np
 
+from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.geometry.elements.table import WEIGHTS
+from simplexnet.io.mesh.fields import as_columns
 from simplexnet.io.mesh.formats import vtk_cells
-from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, raw_mesh
+from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, Steps
 from simplexnet.io.text.cursor import Cursor
+from simplexnet.io.text.numerals import formatted
 from simplexnet.io.text.scan import contents, record_starts, truncated
+from simplexnet.maps.normals import is_normals
 
 _HEADER = re.compile(rb"\s*#\s*vtk\s+DataFile\s+Version[^\r\n]*(?:.*?)^[ \t]*(ASCII|BINARY)\s*$", re.I | re.M | re.S)
 _BLANK_LINE = re.compile(rb"\n[ \t\r]*\n|\Z")
@@ -19,7 +25,10 @@ _TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "signed_char":
 _TYPES |= {f"unsigned_{name}": "u" + _TYPES[name][1] for name in ("char", "short", "int", "long")}
 _TYPES |= {f"vtktype{u}int{8 * n}": f"{u or 'i'}{n}" for u in ("", "u") for n in (1, 2, 4, 8)}
 _TYPES |= {"float": "f4", "double": "f8", "vtktypefloat32": "f4", "vtktypefloat64": "f8"}
+_NAMES = {"i1": "signed_char", "i2": "short", "i4": "int", "i8": "vtktypeint64", "f4": "float", "f8": "double"}
+_NAMES |= {"u1": "unsigned_char", "u2": "unsigned_short", "u4": "unsigned_int", "u8": "vtktypeuint64"}
 _WIDTHS = {"VECTORS": 3, "NORMALS": 3, "TENSORS": 9, "TENSORS6": 6, "GLOBAL_IDS": 1, "PEDIGREE_IDS": 1}
+_WIDTHS |= {"EDGE_FLAGS": 1}
 _POLYDATA = {
     "VERTICES": vtk_cells.POLY_VERTEX,
     "LINES": vtk_cells.POLY_LINE,
@@ -30,9 +39,52 @@ _POLYDATA = {
 _CellList = tuple[Array, Ints, Ints | None]  # vertices, each cell's size, and its start if they have gaps
 
 
-def read(path: Path) -> RawMesh:
-    """A data set with the attributes of its points and cells."""
-    return _Reader(contents(path)).read()
+def steps(path: Path) -> Steps:
+    """A data set with the attributes of its points and cells, and the time that its field data may give."""
+    reader = _Reader(contents(path))
+    mesh = reader.read()
+    times = [reader.fields[""][name].flat[0] for name in ("TimeValue", "TIME") if name in reader.fields[""]]
+    return Steps(times[:1], lambda _: mesh)
+
+
+def holds(kinds: Collection[str]) -> bool:
+    """The format has no place for a cell's degrees or weights."""
+    needs_more = [kind for kind in kinds if not kind.startswith("polyhedron") and re.search(r"_rational|\dx\d", kind)]
+    return all(map(vtk_cells.cell_type, kinds)) and not needs_more
+
+
+def write(mesh: RawMesh, path: Path) -> None:
+    """Write version 5.1, in binary."""
+    cells = vtk_cells.as_cells(mesh)
+    with path.open("wb") as file:
+        file.write(b"# vtk DataFile Version 5.1\nsimplexnet\nBINARY\nDATASET UNSTRUCTURED_GRID\n")
+        file.writelines(_binary(f"POINTS {len(mesh.points)}", mesh.points))
+        file.writelines(_binary(f"CELLS {len(cells.offsets)} {len(cells.connectivity)}\nOFFSETS", cells.offsets))
+        file.writelines(_binary("CONNECTIVITY", cells.connectivity))
+        file.writelines([f"CELL_TYPES {len(cells.types)}\n".encode(), cells.types.astype(">i4").data, b"\n"])
+        for owner, rows, fields in ("POINT", len(mesh.points), mesh.point_data), ("CELL", len(cells.types), cells.data):
+            file.write(f"{owner}_DATA {rows}\nFIELD FieldData {len(fields)}\n".encode() * bool(fields))
+            for name, field in fields.items():
+                columns = in_space(field) if field.shape[1:] == (2,) else as_columns(field)
+                file.writelines(_binary(f"{quote(name, safe=':')} {columns.shape[1]} {rows}", columns))
+
+
+def rewrite(source: Path, motion: Mover) -> Edited | None:
+    """The file with its POINTS moved, unless it has none or has normals to turn."""
+    reader = _Reader(contents(source))
+    mesh = reader.read()
+    if "POINTS" not in reader.arrays or any(is_normals(*named) for named in (mesh.point_data | mesh.cell_data).items()):
+        return None
+    moved, (start, stop), head = motion.moved(mesh.points), reader.points_span, f"POINTS {len(mesh.points)}"
+    new = _binary(head, moved) if reader.byte_order else [f"{head} double\n".encode(), *formatted("{} {} {}\n", moved)]
+    text = b"".join([reader.data[:start], b"".join(new)[:-1], reader.data[stop:]])
+    return Edited(lambda path: path.write_bytes(text))
+
+
+def _binary(head: str, values: Array) -> Iterator[bytes | memoryview]:
+    yield f"{head} {_NAMES[values.dtype.str[1:]]}\n".encode()
+    yield np.ascontiguousarray(values, values.dtype.newbyteorder(">")).data
+    yield b"\n"
 
 
 class _Reader(Cursor):
@@ -44,6 +96,7 @@ class _Reader(Cursor):
         self.owner, self.rows = "", 0  # what the attributes now being read belong to
         self.width = 0  # of the last array
         self.left_out: list[str] = []
+        self.points_span = 0, 0  # from the keyword POINTS to the end of its array
 
     def read(self) -> RawMesh:
         if not (header := _HEADER.match(self.data[:4096].replace(b"\r", b"\n"))):
@@ -52,7 +105,8 @@ class _Reader(Cursor):
         while keyword := self._keyword():
             self._section(keyword)
         points, elements = self._geometry()
-        return raw_mesh(points, elements, self.fields["POINT_DATA"], self.fields["CELL_DATA"], self.left_out)
+        left_out = self.left_out + [f"the field data {name!r}" for name in self.fields[""]]
+        return vtk_cells.data_set(points, elements, self.fields["POINT_DATA"], self.fields["CELL_DATA"], left_out)
 
     def _keyword(self) -> str:
         self._skip_metadata()
@@ -81,8 +135,9 @@ class _Reader(Cursor):
             numbers = np.array([self.word() for _ in "xyz"], np.int64 if keyword == "DIMENSIONS" else np.float64)
             self.arrays[keyword.replace("ASPECT_RATIO", "SPACING")] = numbers
         elif keyword == "POINTS" or (keyword.endswith("_COORDINATES") and keyword[0] in "XYZ"):
-            rows = int(self.word())
+            start, rows = self.at - len(keyword), int(self.word())
             self.arrays[keyword] = self._values(rows, 3 if keyword == "POINTS" else 1, self.word())
+            self.points_span = start, self.at
         elif keyword == "CELLS" or keyword in _POLYDATA:
             self.cell_lists[keyword] = self._cell_list(int(self.word()), int(self.word()))
         elif keyword == "CELL_TYPES":
@@ -109,10 +164,14 @@ class _Reader(Cursor):
             self._field(name, self.rows, int(width[0]) if width else 1, dtype)
         elif keyword == "COLOR_SCALARS":
             self._field(name, self.rows, int(self.word()), color)
+            if not self.byte_order:  # Text has each byte as a fraction of 255.
+                fields = self.fields[self.owner]
+                fields[unquote(name)] = np.rint(255 * fields[unquote(name)].clip(0, 1)).astype(np.uint8)
         elif keyword == "TEXTURE_COORDINATES":
             self._field(name, self.rows, int(self.word()), self.word())
         elif keyword == "LOOKUP_TABLE":
             self._values(int(self.word()), 4, color)
+            self.left_out.append(f"the lookup table {name!r}")
         elif keyword in _WIDTHS:
             self._field(name, self.rows, _WIDTHS[keyword], self.word())
         else:
@@ -121,7 +180,7 @@ class _Reader(Cursor):
     def _field(self, name: str, rows: int, width: int, dtype: str) -> None:
         if dtype.lower() in ("string", "utf8_string"):
             self._skip_strings(rows * width)
-            self.left_out.append(unquote(name))
+            self.left_out.append(f"the text field {unquote(name)!r}")
         else:
             self.fields[self.owner][unquote(name)] = self._values(rows, width, dtype)
 
@@ -174,7 +233,14 @@ class _Reader(Cursor):
             if "CELL_TYPES" not in arrays:
                 raise truncated("its CELL_TYPES")
             values, sizes, starts = self.cell_lists["CELLS"]
-            return arrays["POINTS"], vtk_cells.cells(values, sizes, arrays["CELL_TYPES"], starts)
+            types, faces = arrays["CELL_TYPES"], None
+            if len(types) == len(sizes) and (types == vtk_cells.POLYHEDRON).any():
+                faces = vtk_cells.stream_faces(
+                    values, np.cumsum(sizes) - sizes if starts is None else starts, sizes, types
+                )
+            degrees, rational = self.fields["CELL_DATA"].get(vtk_cells.DEGREES), WEIGHTS in self.fields["POINT_DATA"]
+            elements = vtk_cells.cells(values, sizes, types, starts, faces=faces, degrees=degrees, rational=rational)
+            return arrays["POINTS"], elements
         lists = [(_POLYDATA[keyword], *self.cell_lists[keyword]) for keyword in _POLYDATA if keyword in self.cell_lists]
         return arrays["POINTS"], vtk_cells.polydata(lists)
 

@@ -1,71 +1,221 @@
 """XDMF 2 and 3, with heavy data in HDF5, in the XML itself or in binary files."""
 
+import copy
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Ints
+from simplexnet._base.arrays import in_space
+from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
-from simplexnet._base.files import reading, same_file
-from simplexnet.geometry.elements.table import SHAPES
-from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, chain, in_sequence, merged, ragged, raw_mesh, sized
-from simplexnet.io.text.scan import contents, record_starts, text_numbers, truncated
+from simplexnet._base.files import reading
+from simplexnet.geometry.elements.table import SHAPES, element
+from simplexnet.io.mesh.formats.xdmf_document import MAX_DEPTH, Document, Unsupported, is_include, type_of
+from simplexnet.io.mesh.formats.xdmf_writer import LISTS, SYMMETRIC, TYPES, Heavy, write_tree
+from simplexnet.io.mesh.formats.xdmf_writer import holds as holds
+from simplexnet.io.mesh.formats.xdmf_writer import own_side_files as own_side_files
+from simplexnet.io.mesh.formats.xdmf_writer import write as write
+from simplexnet.io.mesh.groups import rows_by_value
+from simplexnet.io.mesh.pieces import merged, named, welded
+from simplexnet.io.mesh.raw import (
+    NO_ROWS,
+    Edited,
+    Fields,
+    Members,
+    Mover,
+    Placed,
+    RawMesh,
+    Steps,
+    chain,
+    in_sequence,
+    ragged,
+    raw_mesh,
+    sized,
+    top_dimension,
+)
+from simplexnet.io.text.scan import record_starts, text_numbers
+from simplexnet.maps.normals import is_normals
 from simplexnet.topology.source import Block
 
-# By its code in a mixed topology: each element's shape and number of nodes, or 0 if the file gives that.
-_TYPES = {1: ("vertex", 0), 2: ("line", 0), 3: ("polygon", 0), 4: ("triangle", 3), 5: ("quad", 4)}
-_TYPES |= {6: ("tetra", 4), 7: ("pyramid", 5), 8: ("wedge", 6), 9: ("hexahedron", 8), 34: ("line", 3)}
-_TYPES |= {35: ("quad", 9), 36: ("triangle", 6), 37: ("quad", 8), 38: ("tetra", 10), 39: ("pyramid", 13)}
-_TYPES |= {40: ("wedge", 15), 41: ("wedge", 18), 48: ("hexahedron", 20), 49: ("hexahedron", 24)}
-_TYPES |= {50: ("hexahedron", 27)}
+_KINDS = {code: kind for kind, (code, _) in TYPES.items()}
 _LISTS = {"polyvertex": 1, "polyline": 2, "polygon": 3}
 _SHAPES = {"edg": "line", "tri": "triangle", "qua": "quad", "tet": "tetra", "pyr": "pyramid", "wed": "wedge"}
 _SHAPES |= {"hex": "hexahedron"}
 
+_Timeline = dict[float | None, list[Element]]  # the grids at each time; under None, those that are always there
 
-def read(path: Path) -> RawMesh:
-    """The grids of a file side by side, each at its last time step."""
-    file = _File(path)
-    meshes: list[RawMesh] = []
-    for grid in _leaves(file.root.find("Domain")):
-        mesh = file.grid(grid)
-        if same := next((other for other in meshes if _same_cells(mesh, other)), None):
-            same.point_data.update(mesh.point_data)
-            same.cell_data.update(mesh.cell_data)
-        elif meshes and grid.find("Geometry") is None:  # Tags on some of the first grid's entities.
-            meshes[0] = meshes[0]._replace(left_out=(*meshes[0].left_out, *mesh.cell_data))
+
+def steps(path: Path) -> Steps:
+    """The grids at each time. Those with the same cells are one mesh, and others are welded where they meet."""
+    document = Document(path)
+    timelines = [line for domain in document.children(document.root, "Domain") for line in _timelines(document, domain)]
+    times = sorted({time for line in timelines for time in line if time is not None})
+    own_times = [np.array(sorted(time for time in line if time is not None)) for line in timelines]
+    for file in {document.heavy_file(item) for item in document.root.iter("DataItem") if not item.get("Reference")}:
+        reading(file or path)
+    # A grid that is there for the steps to take their cells from is no further part of any of them.
+    lent = {
+        _part(document, grid, "Topology")
+        for line in timelines
+        for t, grids in line.items()
+        if t is not None
+        for grid in grids
+    }
+
+    def read(step: int) -> RawMesh:
+        grids: list[Element] = []
+        spares: list[Element] = []
+        for line, own in zip(timelines, own_times, strict=True):
+            if len(own):  # One that lacks this time is as it last was.
+                at = own[max(int(np.searchsorted(own, times[step], "right")) - 1, 0)]
+                (grids if at == times[step] else spares).extend(line[at])
+            for grid in line.get(None, ()):
+                (spares if _part(document, grid, "Topology") in lent else grids).append(grid)
+        return _joined(document, grids, [grid for grid in spares if len(list(document.children(grid, "Attribute")))])
+
+    return Steps(times, read)
+
+
+def rewrite(source: Path, motion: Mover) -> Edited | None:
+    """The file with every step's geometry moved and all its arrays in one HDF5 file, unless it has normals."""
+    document = Document(source)
+    if any(is_normals(field.get("Name", ""), np.empty((0, 3))) for field in document.root.iter("Attribute")):
+        return None
+
+    def write_copy(path: Path) -> None:
+        done: dict[tuple[object, ...], Element] = {}
+
+        def copied(old: Element, heavy: Heavy, depth: int) -> Element:
+            if depth > MAX_DEPTH:
+                raise InputError("its inclusions or references lead in a circle")
+            new, items = (
+                Element(old.tag, old.attrib),
+                [old] if old.tag == "DataItem" else list(document.children(old, "DataItem")),
+            )
+            key = (old.tag, *((document.heavy_file(item), item.text, *item.items(), *item) for item in items))
+            if old.tag in ("Geometry", "DataItem") and key in done:
+                return copy.deepcopy(done[key])
+            if old.tag == "Geometry":
+                moved = motion.moved(in_space(points := _points(document, old).astype(np.float64)))
+                moved = moved[:, : 3 if moved[:, 2].any() else max(points.shape[1], 2)]
+                new.attrib = {name: value for name, value in old.items() if name != "Type"} | {
+                    "GeometryType": "XYZ"[: moved.shape[1]]
+                }
+                new.append(Element("DataItem"))
+                heavy.store(new[0], moved)
+            elif old.tag == "DataItem" and document.heavy_file(old):
+                heavy.store(new, document.array(old))
+            else:
+                new.text = old.text
+                for child in old:  # What the file includes of itself is still there in the copy.
+                    stays = is_include(child) and not child.get("href") and document.is_own(child)
+                    new.extend(
+                        [copy.copy(child)]
+                        if stays
+                        else (copied(own, heavy, depth + 1) for own in document.followed(child))
+                    )
+            return done.setdefault(key, new) if old.tag in ("Geometry", "DataItem") else new
+
+        with Heavy(path) as heavy:
+            write_tree(copied(document.root, heavy, 0), path)
+
+    return Edited(write_copy)
+
+
+def _timelines(document: Document, parent: Element, depth: int = 0) -> Iterator[_Timeline]:
+    """Each temporal collection under an element, and each grid that is in none."""
+    if depth > MAX_DEPTH:
+        raise InputError("its grids include themselves")
+    for grid in document.children(parent, "Grid"):
+        members = list(document.children(grid, "Grid"))
+        if grid.get("CollectionType", "").lower() == "temporal":
+            line: _Timeline = {}
+            listed = _times(document, grid, len(members))
+            for i, member in enumerate(members):
+                leaves = _leaves(document, member, depth)
+                stated = [time for own in (member, *leaves[:1]) for time in _times(document, own, 1)]
+                time = listed[i] if len(listed) == len(members) else stated[0] if stated else float(i)
+                while time in line:  # A step that was written twice is still two.
+                    time = float(np.nextafter(time, np.inf))
+                line[time] = leaves
+            yield line
+        elif members:
+            yield from _timelines(document, grid, depth + 1)
         else:
-            meshes.append(mesh)
-    steps = any(len(g.findall("Grid")) > 1 for g in file.root.iter("Grid") if g.get("CollectionType") == "Temporal")
-    mesh = merged(meshes)
-    return mesh._replace(left_out=mesh.left_out + ("the other time steps",) * steps)
+            yield {next(iter(_times(document, grid, 1)), None): [grid]}
 
 
-def own_side_files(path: Path) -> list[Path]:
-    """The HDF5 file of the same name, if `path` refers to every array in it."""
-    import h5py
-
-    heavy, arrays = path.with_suffix(".h5"), set()
-    try:
-        texts = [(item.text or "").strip().rpartition(":") for item in ElementTree.parse(path).iter("DataItem")]
-        with h5py.File(heavy, "r") as file:
-            file.visititems(lambda name, item: arrays.add(name) if isinstance(item, h5py.Dataset) else None)
-    except (OSError, ElementTree.ParseError):
-        return []
-    used = {array.strip("/") for name, _, array in texts if name and same_file(path.parent / name, heavy)}
-    return [heavy] if used and arrays <= used else []
+def _leaves(document: Document, grid: Element, depth: int) -> list[Element]:
+    inner = [own for line in _timelines(document, grid, depth + 1) for grids in line.values() for own in grids]
+    return inner or [grid]
 
 
-def _leaves(parent: Element | None) -> Iterator[Element]:
-    grids = [] if parent is None else parent.findall("Grid")
-    if parent is not None and parent.get("CollectionType", "").lower() == "temporal":
-        grids = grids[-1:]
-    for grid in grids:
-        yield from _leaves(grid) if grid.find("Grid") is not None else [grid]
+def _times(document: Document, grid: Element, count: int) -> list[float]:
+    for time in document.children(grid, "Time"):
+        items = [document.array(item).ravel() for item in document.children(time, "DataItem")]
+        values = items[0] if items else text_numbers(time.get("Value"), whole=False)
+        return (
+            (values[0] + values[1] * np.arange(count) if type_of(time) == "hyperslab" else values)
+            .astype(float)
+            .tolist()
+        )
+    return []
+
+
+def _part(document: Document, grid: Element, tag: str) -> Element:
+    """A grid's own Geometry or Topology, or else the file's only one."""
+    if (part := next(document.children(grid, tag), None)) is None and len(
+        others := document.root.findall(f".//{tag}")
+    ) == 1:
+        part = others[0]
+    if part is None or not len(part):
+        raise InputError(f"it has no {tag} with a DataItem; structured grids are not supported")
+    return part
+
+
+def _joined(document: Document, grids: list[Element], spares: list[Element]) -> RawMesh:
+    """One mesh from some grids. The `spares` only add their fields to a mesh with the same cells."""
+    meshes: list[tuple[str, RawMesh]] = []
+    for grid in grids + spares:
+        mesh = _grid(document, grid)
+        same = next((i for i, (_, other) in enumerate(meshes) if _same_cells(mesh, other)), None)
+        if same is not None:
+            name, other = meshes[same]
+            first, last = (mesh, other) if grid in spares else (other, mesh)
+            both = other._replace(
+                point_data=first.point_data | last.point_data, cell_data=first.cell_data | last.cell_data
+            )
+            meshes[same] = name, both._replace(groups={**other.groups, **mesh.groups}).without(*mesh.left_out)
+        elif grid not in spares:
+            meshes.append((grid.get("Name", ""), mesh))
+        else:
+            meshes[0] = (
+                meshes[0][0],
+                meshes[0][1].without(*(f"the field {n!r} of another grid" for n in mesh.point_data | mesh.cell_data)),
+            )
+    if len(meshes) < 2:
+        return merged([mesh for _, mesh in meshes])
+    meshes.sort(key=lambda pair: (-top_dimension(pair[1].blocks), -pair[1].n_elements))
+    if all(np.array_equal(mesh.points, meshes[0][1].points) for _, mesh in meshes[1:]):
+        return merged([meshes[0][1], *(_as_tags(*pair) for pair in meshes[1:])], shared_points=True)._replace(
+            implied=True
+        )
+    return welded([named(mesh, name) if name else mesh for name, mesh in meshes], partition=False)
+
+
+def _as_tags(name: str, mesh: RawMesh) -> RawMesh:
+    """A grid on another's points, as FEniCS writes its mesh tags: a group for each value of each field."""
+    tags = {own: field for own, field in mesh.cell_data.items() if field.ndim == 1 and field.dtype.kind in "iu"}
+    groups = {
+        f"{own}_{value}": Members(rows, None, value)
+        for own, f in tags.items()
+        for value, rows in rows_by_value(f).items()
+    }
+    others = {own: field for own, field in mesh.cell_data.items() if own not in tags}
+    return mesh._replace(groups=groups, cell_data=others) if tags else named(mesh, name or "grid")
 
 
 def _same_cells(a: RawMesh, b: RawMesh) -> bool:
@@ -73,105 +223,112 @@ def _same_cells(a: RawMesh, b: RawMesh) -> bool:
     return len(a.blocks) == len(b.blocks) and all(map(np.array_equal, *arrays))
 
 
-def _type_of(element: Element, default: str = "") -> str:
-    return element.get(f"{element.tag}Type", element.get("Type", default)).lower()
+def _points(document: Document, geometry: Element) -> Floats:
+    layout, arrays = (
+        type_of(geometry, "xyz"),
+        [document.array(item) for item in document.children(geometry, "DataItem")],
+    )
+    if layout not in ("xyz", "xy", "x_y_z", "x_y"):
+        raise InputError(f"its geometry of type {layout.upper()} is not supported")
+    return np.column_stack([a.ravel() for a in arrays]) if "_" in layout else arrays[0].reshape(-1, len(layout))
 
 
-class _File:
-    def __init__(self, path: Path) -> None:
-        self.folder = path.parent
-        self.root = ElementTree.fromstring(contents(path))
-        if self.root.tag != "Xdmf":
-            raise InputError(f"it holds {self.root.tag}, not Xdmf")
+def _grid(document: Document, grid: Element) -> RawMesh:
+    points, elements = (
+        _points(document, _part(document, grid, "Geometry")),
+        _elements(document, _part(document, grid, "Topology")),
+    )
+    fields: dict[str, Fields] = {"node": {}, "cell": {}}
+    left_out = [f"the information {own.get('Name', '')!r}" for own in document.children(grid, "Information")]
+    for attribute in document.children(grid, "Attribute"):
+        name, centre = attribute.get("Name", ""), attribute.get("Center", "Node").lower()
+        try:
+            arrays = [document.array(item) for item in document.children(attribute, "DataItem")]
+            if attribute.get("ItemType") == "FiniteElementFunction":
+                centre, arrays = _finite_element_function(attribute, arrays, elements, len(points))
+            if centre not in fields or len(arrays) != 1:
+                raise Unsupported
+        except Unsupported:
+            left_out.append(f"the field {name!r}")
+            continue
+        width = {"vector": points.shape[1], "tensor6": 6, "tensor": 9}.get(type_of(attribute), 1)
+        values = (
+            arrays[0][0]
+            if arrays[0].ndim > 1 and len(arrays[0]) == 1 < len(points) == arrays[0].shape[1] and centre == "node"
+            else arrays[0]
+        )
+        values = values.reshape(-1, width) if values.ndim == 1 else values
+        fields[centre][name] = values.reshape(len(values), 6)[:, np.argsort(SYMMETRIC)] if width == 6 else values
+    groups = {}
+    for own in document.children(grid, "Set"):
+        name, numbers = (
+            own.get("Name", "set"),
+            [document.array(item).ravel() for item in document.children(own, "DataItem")],
+        )
+        if type_of(own) in fields and len(numbers) == 1:
+            groups[name] = Members(*((NO_ROWS, numbers[0]) if type_of(own) == "node" else (numbers[0], None)))
+        if name not in groups or own.find("Attribute") is not None:
+            left_out.append(f"the {'fields of the ' * (name in groups)}set {name!r}")
+    return raw_mesh(points, elements, fields["node"], fields["cell"], left_out, groups)
 
-    def grid(self, grid: Element) -> RawMesh:
-        geometry, topology = self._part(grid, "Geometry"), self._part(grid, "Topology")
-        layout, arrays = _type_of(geometry, "xyz"), [self._array(item) for item in geometry.findall("DataItem")]
-        if layout not in ("xyz", "xy", "x_y_z", "x_y"):
-            raise InputError(f"its geometry of type {layout.upper()} is not supported")
-        points = np.column_stack([a.ravel() for a in arrays]) if "_" in layout else arrays[0].reshape(-1, len(layout))
-        fields: dict[str, Fields] = {"node": {}, "cell": {}}
-        left_out = []
-        for attribute in grid.findall("Attribute"):
-            name, centre, items = (
-                attribute.get("Name", ""),
-                attribute.get("Center", "Node").lower(),
-                attribute.findall("DataItem"),
-            )
-            if centre in fields and len(items) == 1 and items[0].get("ItemType", "Uniform") == "Uniform":
-                values = self._array(items[0])
-                flat_vectors = values.ndim == 1 and _type_of(attribute) == "vector"
-                fields[centre][name] = values.reshape(-1, points.shape[1]) if flat_vectors else values
-            else:
-                left_out.append(name)
-        return raw_mesh(points, self._elements(topology), fields["node"], fields["cell"], left_out)
 
-    def _part(self, grid: Element, tag: str) -> Element:
-        """A grid's own part. One that includes another's, as time steps do, gets the file's first."""
-        for part in grid.find(tag), self.root.find(f".//{tag}"):
-            if part is not None and len(part := self._followed(part)):
-                return part
-        raise InputError(f"it has no {tag} with a DataItem; structured grids are not supported")
+def _finite_element_function(
+    attribute: Element, arrays: list[Array], elements: list[Placed], n: int
+) -> tuple[str, list[Array]]:
+    """A linear or constant checkpoint of FEniCS, which lists each cell's unknowns, component by component."""
+    family, degree = attribute.get("ElementFamily"), attribute.get("ElementDegree")
+    if (family, degree) not in (("CG", "1"), ("DG", "0")) or [block.kind for block, _ in elements] not in (
+        ["line"],
+        ["triangle"],
+        ["tetra"],
+    ):
+        raise Unsupported
+    cells = elements[0][0].nodes
+    values = (
+        arrays[1]
+        .ravel()[arrays[0].astype(np.int64).ravel()]
+        .reshape(len(cells), -1, cells.shape[1] if family == "CG" else 1)
+    )
+    if family == "DG":
+        return "cell", [values[..., 0]]
+    field = np.full((n, values.shape[1]), np.nan)
+    field[cells] = values.mT
+    return "node", [field]
 
-    def _followed(self, element: Element) -> Element:
-        if (reference := element.get("Reference")) is None:
-            return element
-        xpath = ((element.text or "") if reference == "XML" else reference).strip()
-        if (target := self.root.find("." + xpath.removeprefix("/Xdmf"))) is None:
-            raise InputError(f"its reference {xpath[:80]!r} leads nowhere")
-        return target
 
-    def _elements(self, topology: Element) -> list[Placed]:
-        name, stored = _type_of(topology), self._array(topology.findall("DataItem")[0])
-        nodes = stored.astype(np.int64).ravel()
-        if name == "mixed":
-            return _mixed(nodes)
-        nodes -= int(topology.get("BaseOffset", 0))
-        if name in _LISTS:
-            width = int(topology.get("NodesPerElement", stored.shape[1] if stored.ndim == 2 else _LISTS[name]))
-            return ragged(nodes, np.full(len(nodes) // width, width), lambda _, rows: _block(_LISTS[name], rows))
-        if name[:3] not in _SHAPES:
-            raise InputError(f"its topology of type {name[:40]!r} is not supported")
-        shape, digits = _SHAPES[name[:3]], re.findall(r"\d+", name)
-        return in_sequence([sized(shape, nodes.reshape(-1, int(digits[0]) if digits else SHAPES[shape].corners or 0))])
-
-    def _array(self, item: Element) -> Array:
-        item = self._followed(item)
-        if (kind := item.get("ItemType", "Uniform")) != "Uniform":
-            raise InputError(f"its DataItem of type {kind} is not supported")
-        text, storage = (item.text or "").strip(), item.get("Format", "XML").upper()
-        if storage.startswith("HDF"):
-            import h5py
-
-            name, _, dataset = text.rpartition(":")
-            if not (self.folder / name).is_file():
-                raise InputError(f"its data file {name} is missing")
-            with h5py.File(reading(self.folder / name), "r") as heavy:
-                return heavy[dataset][()]
-        number = item.get("NumberType", item.get("DataType", "Float")).lower()
-        shape = [int(length) for length in item.attrib["Dimensions"].split()]
-        if storage == "XML":
-            return text_numbers(text, whole=number != "float").reshape(shape)
-        code = {"float": "f", "int": "i", "char": "i"}.get(number, "u")
-        size = "1" if number.endswith("char") else item.get("Precision", "4")
-        dtype = (">" if item.get("Endian") == "Big" else "<") + code + size
-        data = contents(self.folder / text, text=False)
-        return np.frombuffer(data, dtype, int(np.prod(shape)), int(item.get("Seek", 0))).reshape(shape)
+def _elements(document: Document, topology: Element) -> list[Placed]:
+    name, stored = type_of(topology), document.array(next(document.children(topology, "DataItem")))
+    nodes = stored.astype(np.int64).ravel()
+    if name == "mixed":
+        return _mixed(nodes)
+    nodes -= int(topology.get("BaseOffset", 0))
+    if "Order" in topology.attrib:
+        raise InputError("its topology has a node order of its own, which is not supported")
+    if name in _LISTS:
+        width = int(topology.get("NodesPerElement", stored.shape[1] if stored.ndim == 2 else _LISTS[name]))
+        return ragged(nodes, np.full(len(nodes) // width, width), lambda _, rows: _block(_LISTS[name], rows))
+    shape, digits = _SHAPES.get(name[:3], ""), re.findall(r"\d+", name)
+    block = sized(shape, nodes.reshape(-1, int(digits[0]) if digits else SHAPES[shape].corners or 0)) if shape else None
+    if block is None or block.kind not in TYPES:
+        raise InputError(f"its topology of type {name[:40]!r} is not supported")
+    return in_sequence([block])
 
 
 def _mixed(values: Ints) -> list[Placed]:
     """Elements stored as a type, for some types a length, and then nodes."""
-    widths = np.full(max(_TYPES) + 2, -1)
-    widths[list(_TYPES)] = [nodes for _, nodes in _TYPES.values()]
+    widths = np.full(max(_KINDS) + 2, -1)
+    widths[list(_KINDS)] = [0 if code in LISTS else len(element(kind).nodes) for code, kind in _KINDS.items()]
     fixed = widths.take(values, mode="clip")
     skip, sizes = 1 + (fixed == 0), np.where(fixed == 0, np.roll(values, -1), fixed)
     heads = record_starts(skip + sizes)
     if (end := (heads + skip[heads] + sizes[heads]).max(initial=0)) < len(values):
-        if values[end] not in _TYPES:
+        if values[end] not in _KINDS:
             raise InputError(f"XDMF's element type {values[end]} is not supported")
-        raise truncated("its mixed topology does")
+        raise InputError("the last element of its mixed topology lacks some nodes")
     return ragged(values, sizes[heads], _block, values[heads], heads + skip[heads])
 
 
 def _block(code: int, nodes: Ints) -> Block:
-    return chain(nodes, code) if code in (1, 2) else sized(_TYPES[code][0], nodes)
+    if code in (1, 2):
+        return chain(nodes, code)
+    return Block(_KINDS[code] if code != 3 or nodes.shape[1] > 3 else sized("polygon", nodes).kind, nodes)

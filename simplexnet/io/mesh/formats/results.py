@@ -1,0 +1,92 @@
+"""The formats that PyVista reads: VTK's grids, VTKHDF, EnSight, Exodus, CGNS and CalculiX's results."""
+
+import contextlib
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simplexnet._base.checks import optional_module
+from simplexnet._base.errors import InputError
+from simplexnet._base.files import reading
+from simplexnet.io.mesh.formats.vtk_objects import EXTRA, from_data, from_data_set, leaves
+from simplexnet.io.mesh.pieces import merged, named
+from simplexnet.io.mesh.raw import RawMesh, Steps
+
+_EXODUS = (".e", ".exo", ".ex2", ".exii", ".g", ".gen")
+_EXODUS_BLOCKS = ("Element Blocks", "Side Sets", "Node Sets")
+
+
+def steps(path: Path) -> Steps:
+    """The steps that the format's own reader finds, with the points where they are stored, undisplaced."""
+    pyvista, suffix, name = optional_module("pyvista", EXTRA), path.suffix.lower(), str(reading(path).absolute())
+    with reading(path).open("rb"), _raising_complaints():
+        if suffix == ".frd":
+            reader = optional_module("pyvista_frd", EXTRA).FRDReader(name)
+        else:
+            reader = _exodus_reader(name) if suffix in _EXODUS else pyvista.get_reader(name, force_ext=suffix)
+            reader.reader.UpdateInformation()
+        times = reader.time_values if suffix == ".frd" else _times(reader.reader)
+
+    def read(step: int) -> RawMesh:
+        with _raising_complaints():
+            if suffix == ".frd":
+                if len(times):
+                    reader.set_active_time_point(step)
+                return from_data(reader.read())
+            if suffix in _EXODUS:
+                reader.reader.SetTimeStep(step)
+                reader.reader.Update()
+            elif len(times):
+                reader.reader.UpdateTimeStep(times[step])
+            else:
+                reader.reader.Update()
+        return (_from_exodus if suffix in _EXODUS else from_data)(reader.reader.GetOutputDataObject(0))
+
+    return Steps(times, read)
+
+
+def _times(reader: Any) -> tuple[float, ...]:
+    return reader.GetOutputInformation(0).Get(reader.GetExecutive().TIME_STEPS()) or ()
+
+
+@contextlib.contextmanager
+def _raising_complaints() -> Iterator[None]:
+    """VTK logs an error and carries on with what it has, and the reader of .frd warns of elements that it skips."""
+    pyvista = optional_module("pyvista", EXTRA)
+    with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log, warnings.catch_warnings():
+        warnings.simplefilter("error", pyvista.InvalidMeshWarning)
+        try:
+            yield
+        except pyvista.InvalidMeshWarning as warning:
+            raise InputError(str(warning)) from warning
+    if log.error_events:
+        raise InputError(f"VTK's reader says: {' '.join(log.error_events[0].alert.split())[:300]}")
+
+
+def _exodus_reader(name: str) -> Any:
+    reader = optional_module("pyvista", EXTRA).ExodusIIReader(name)
+    exodus = reader.reader
+    exodus.ApplyDisplacementsOff()
+    exodus.SetSqueezePoints(False)  # Every block then has all the nodes, as the file numbers them.
+    for kind in exodus.ELEM_BLOCK, exodus.SIDE_SET, exodus.NODE_SET:
+        for i in range(exodus.GetNumberOfObjects(kind)):
+            exodus.SetObjectStatus(kind, i, 1)
+    for kind in exodus.NODAL, exodus.ELEM_BLOCK, exodus.GLOBAL:
+        exodus.SetAllArrayStatus(kind, 1)
+    return reader
+
+
+def _from_exodus(tree: Any) -> RawMesh:
+    """Element blocks, side sets and node sets on one list of nodes, each of them a group."""
+    pieces: list[RawMesh] = []
+    for data, (section, *_, name) in leaves(tree):
+        if section in _EXODUS_BLOCKS and data.n_cells:
+            piece = from_data_set(data, pieces[0].points if pieces else None)
+            number = int(np.ravel(piece.cell_data.pop("ObjectId", [0]))[0]) or None
+            name = f"{section[:-1].lower().replace(' ', '_')}_{number or 0}" if name.startswith("Unnamed ") else name
+            left_out = tuple(what for what in piece.left_out if "ElementBlockIds" not in what)
+            pieces.append(named(piece._replace(left_out=left_out), name, number))
+    return merged(pieces, shared_points=True)

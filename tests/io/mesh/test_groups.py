@@ -1,0 +1,114 @@
+"""Named groups, from Gmsh's own files and through every format that holds them."""
+
+import numpy as np
+import pytest
+
+import simplexnet as sn
+from tests.io.mesh.samples import again
+
+
+@pytest.fixture
+def blocks(gmsh, tmp_path):
+    """Write two unit cubes side by side, in groups that overlap."""
+
+    def written(version=4.1, binary=0, order=1, partitions=0):
+        gmsh.clear()
+        gmsh.model.occ.fragment(
+            [(3, gmsh.model.occ.addBox(0, 0, 0, 1, 1, 1))], [(3, gmsh.model.occ.addBox(1, 0, 0, 1, 1, 1))]
+        )
+        gmsh.model.occ.synchronize()
+        gmsh.model.addPhysicalGroup(3, [1], 11, "soft part")
+        gmsh.model.addPhysicalGroup(3, [2], 22)
+        gmsh.model.addPhysicalGroup(3, [1, 2], 33, "both")
+        gmsh.model.addPhysicalGroup(2, [-1], 5, "wall")
+        gmsh.option.setNumber("Mesh.MeshSizeMin", 0.6)
+        gmsh.model.mesh.generate(3)
+        gmsh.model.mesh.setOrder(order)
+        if partitions:
+            gmsh.model.mesh.partition(partitions)
+        gmsh.option.setNumber("Mesh.MshFileVersion", version)
+        gmsh.option.setNumber("Mesh.Binary", binary)
+        gmsh.write(str(tmp_path / "a.msh"))
+        return tmp_path / "a.msh"
+
+    return written
+
+
+def sizes(K):
+    return {name: round(sn.subcomplex(K, name).measures.sum(), 9) for name in K.groups}
+
+
+SIZES = {"soft part": 1, "volume_22": 1, "both": 2, "wall": 1}
+
+
+@pytest.mark.parametrize("partitions", [0, 3])
+@pytest.mark.parametrize(("version", "binary"), [(2.2, 0), (2.2, 1), (4.0, 0), (4.1, 0), (4.1, 1)])
+def test_physical_groups(blocks, version, binary, partitions):
+    K = sn.load(blocks(version, binary, partitions=partitions))
+    assert sizes(K) == SIZES and K.measures.sum() == pytest.approx(2)
+    assert set(K.cell_data["gmsh:physical"]) == {11, 22}
+    np.testing.assert_array_equal(K.groups["wall"].vertices, np.flatnonzero(K.points[:, 0] == 0))
+
+
+@pytest.mark.parametrize("suffix", ["msh", "inp", "med", "npz"])
+def test_convert_and_warp_keep_them(blocks, cli, suffix, tmp_path):
+    K, cage = sn.load(source := blocks(order=2)), sn.box([-1] * 3, [3] * 3)
+    left_out = cli("convert", source, "-o", tmp_path / f"b.{suffix}", "--lossy", "--json").json["left_out"]
+    assert not any("group" in what for what in left_out)
+    sn.warp_file(sn.PLMap(cage, cage.points + 1), source, tmp_path / f"c.{suffix}".replace("npz", "msh"), lossy=True)
+    for L in sn.load(tmp_path / f"b.{suffix}"), sn.load(tmp_path / f"c.{suffix}".replace("npz", "msh")):
+        assert sizes(L) == SIZES and not L.lower
+        assert all(np.array_equal(L.groups[name].vertices, group.vertices) for name, group in K.groups.items())
+
+
+@pytest.mark.parametrize("overlap", [False, True])
+def test_gmsh_reads_the_groups_that_we_write(blocks, gmsh, overlap, tmp_path):
+    K = sn.load(blocks())
+    groups = {name: group for name, group in K.groups.items() if overlap or name != "both"}
+    K = sn.Complex(K.cells, K.points, {"t": K.points[:, 0]}).with_groups(groups | {"tip": [0, 3]})
+    sn.save(K, tmp_path / "b.msh")
+    assert (tmp_path / "b.msh").read_bytes()[12:15] == (b"4.1" if overlap else b"2.2")
+    gmsh.clear()
+    gmsh.open(str(tmp_path / "b.msh"))
+    found = {gmsh.model.getPhysicalName(*key) or "volume_22": key for key in gmsh.model.getPhysicalGroups()}
+    assert found.keys() == K.groups.keys() and found["wall"] == (2, 5)
+    for name, key in found.items():
+        nodes = [
+            n
+            for tag in gmsh.model.getEntitiesForPhysicalGroup(*key)
+            for n in gmsh.model.mesh.getElements(key[0], tag)[2]
+        ]
+        np.testing.assert_array_equal(np.unique(np.concatenate(nodes)) - 1, K.groups[name].vertices)
+    _, tags, values, _, _ = gmsh.view.getModelData(gmsh.view.getTags()[0], 0)
+    np.testing.assert_array_equal(np.ravel(values), K.points[tags - 1, 0])
+
+
+def test_what_a_format_cannot_hold_of_them_is_said(blocks, cli, tmp_path):
+    def left_out(suffix):
+        return "; ".join(cli("convert", source, "-o", tmp_path / f"b.{suffix}", "--lossy", "--json").json["left_out"])
+
+    source = blocks()
+    assert left_out("vtu") == "the groups 'soft part', 'both', 'wall'"
+    assert "the group names 'soft part', 'wall'" in left_out("mesh")
+    assert sizes(sn.load(tmp_path / "b.mesh")) == {"volume_11": 1, "volume_22": 1, "surface_5": 1}
+    assert "'wall'" not in left_out("su2") and sizes(sn.load(tmp_path / "b.su2")) == {"wall": 1}
+    assert "the groups" in cli("subdivide", source, "-o", tmp_path / "c.msh").out
+
+
+def test_a_part_keeps_its_elements_and_its_own_groups(blocks, cli, tmp_path):
+    K = sn.load(source := blocks(order=2))
+    assert "wall" in cli("info", source, "--json").json["groups"]
+    for name, kind, groups in ("soft part", "tetra10", {"soft part", "both", "wall"}), ("wall", "triangle6", set()):
+        cli("convert", source, "--group", name, "-o", tmp_path / "part.npz")
+        part = sn.load(tmp_path / "part.npz")
+        assert (part.source.blocks[0].kind, part.n_vertices) == (kind, len(K.groups[name].vertices))
+        assert part.groups.keys() - {name} == groups - {name}
+        assert again(part, tmp_path / "part.vtu").measures.sum() == pytest.approx(1)
+    with pytest.raises(sn.InputError, match="the groups are: soft part"):
+        sn.subcomplex(K, "floor")
+
+
+def test_a_changed_label_wins_over_the_groups_that_it_came_with(blocks, tmp_path):
+    K = sn.load(blocks())
+    L = again(K.with_data(cell_data={"gmsh:physical": np.full(len(K.cells), 7)}), tmp_path / "b.msh")
+    assert sizes(L) == {"volume_7": 2, "wall": 1}
