@@ -4,16 +4,22 @@
 text with every digit. The peers do none of that.
 """
 
+import contextlib
+import io
 import tempfile
 from functools import partial
 from pathlib import Path
 
 import meshio
 import numpy as np
+import pandas as pd
 import trimesh
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, command, seconds
+from simplexnet.io.mesh.assemble import assemble
+from simplexnet.io.mesh.meshes import read_mesh
+from simplexnet.io.text.numerals import formatted
 
 CELLS = {"small": 2_000, "usual": 200_000, "large": 2_000_000}
 SAMPLES = Path(__file__).resolve().parents[1] / "meshes"
@@ -58,6 +64,61 @@ def point_rows(points, path):
         yield Row(f"read {what}, {digits}", seconds(lambda: sn.read_points(path)), peer="np.loadtxt", theirs=theirs)
 
 
+def write_deck(points, cells, path, style):
+    """A Nastran deck of tetrahedra in small, large or free fields."""
+    grid, element = {
+        "small": ("GRID    %8d        %8.5f%8.5f%8.5f", "CTETRA  %8d       1%8d%8d%8d%8d"),
+        "large": (
+            "GRID*   %16d" + " " * 16 + "%16.8e%16.8e\n*       %16.8e",
+            f"CTETRA* %16d{1:16}%16d%16d\n*       %16d%16d",
+        ),
+        "free": ("GRID,%d,,%.8e,%.8e,%.8e", "CTETRA,%d,1,%d,%d,%d,%d"),
+    }[style]
+    with path.open("w") as file:
+        for template, table in (grid, points), (element, cells + 1):
+            np.savetxt(file, np.column_stack([np.arange(1, len(table) + 1), table]), template)
+
+
+def solver_rows(solid, folder):
+    """Nastran's rate, the formats of PyVista beside its own time plus our split, and a series at two lengths."""
+    import pyvista as pv
+
+    for style in "small", "large", "free":
+        write_deck(solid.points, solid.cells, path := folder / "a.bdf", style)
+        taken = seconds(lambda path=path: sn.load(path))
+        yield Row(f"load Nastran, {style} fields", taken, note=f"{path.stat().st_size / taken / 1e6:.0f} MB/s")
+    image = pv.ImageData(dimensions=[round(solid.n_vertices ** (1 / 3))] * 3)
+    image["T"] = np.random.default_rng(0).random(image.n_points)
+    for name, grid in {
+        "a.vti": image,
+        "a.vts": image.cast_to_structured_grid(),
+        "a.vtkhdf": sn.to_pyvista(solid),
+    }.items():
+        grid.save(path := folder / name)
+        theirs = seconds(lambda path=path: pv.read(path)) + seconds(partial(assemble, read_mesh(path)))
+        yield Row(
+            f"load {name}", seconds(lambda path=path: sn.load(path)), peer="PyVista, and our split", theirs=theirs
+        )
+    small = sn.box([0, 0, 0], [1, 1, 1], 4)
+    for steps in 100, 1000:
+        with contextlib.chdir(folder), meshio.xdmf.TimeSeriesWriter("steps.xdmf") as writer:
+            writer.write_points_cells(small.points, [("tetra", small.cells)])
+            for time in range(steps):
+                writer.write_data(time, point_data={"T": small.points[:, 0] * time})
+        taken = seconds(lambda: sum(K.n_vertices for K in sn.load_series(folder / "steps.xdmf")), 2)
+        yield Row(f"each of {steps:,} steps of an XDMF series", 1e3 * taken / steps, "ms")
+
+
+def numeral_rows(points):
+    """Our lines of numbers beside each single library call that gives every digit."""
+    ours = seconds(lambda: b"".join(formatted("{} {} {}\n", points)))
+    for peer, call in {
+        "np.savetxt": lambda: np.savetxt(io.BytesIO(), points, "%.17g"),
+        "DataFrame.to_csv": lambda: pd.DataFrame(points).to_csv(sep=" ", header=False, index=False),
+    }.items():
+        yield Row(f"{len(points):,} points as text", ours, peer=peer, theirs=seconds(call, 3))
+
+
 def run(size):
     rng = np.random.default_rng(0)
     sheet = sn.box([0, 0], [1, 1], round((CELLS[size] / 2) ** 0.5))
@@ -80,6 +141,8 @@ def run(size):
                 write = partial(meshio.write, folder / f"new_{file}", mesh, **options)
                 yield saving(solid.with_points(points), folder / f"new_{file}", "meshio", write)
         yield from point_rows(surface.vertices.view(np.ndarray), folder / "points.csv")
+        yield from numeral_rows(points)
+        yield from solver_rows(solid.with_points(points), folder)
         if size == "usual" and DATA.is_dir():
             yield from (loading(DATA / "meshes" / file, file) for file in PUBLIC)
 

@@ -63,12 +63,12 @@ def job(
 
 def reading(path: PathLike) -> Path:
     """Report a file that is about to be read, and give it back."""
-    is_draft = any(part.startswith(_DRAFTS) for part in Path(path).parts)
+    is_draft = os.sep + _DRAFTS in os.fspath(path)
     for identity, file in _existing([path] if _JOBS.get() and not is_draft else []).items():
         for inputs, outputs in _JOBS.get():
             if identity in outputs:
                 raise _lost_input(outputs[identity], file)
-            inputs.setdefault(identity, Path(os.path.realpath(file)))
+            inputs.setdefault(identity, file.absolute())
     return Path(path)
 
 
@@ -155,7 +155,8 @@ def _existing(paths: Iterable[PathLike]) -> dict[_Identity, Path]:
     found = {}
     for path in paths:
         with contextlib.suppress(OSError, ValueError):
-            status = Path(os.path.realpath(path)).stat()
+            # A write follows "absent/../a" to the file a, though the system would not.
+            status = Path(os.path.realpath(path) if ".." in os.fspath(path) else path).stat()
             found[status.st_dev, status.st_ino] = Path(path)
     return found
 

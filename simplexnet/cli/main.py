@@ -57,6 +57,10 @@ def _as_job(run: Any, edits: str) -> Callable[..., None]:
             return [value for listed in given for value in listed if isinstance(value, Path)]
 
         with job(paths(values.keys() - outputs - {edits}), paths(outputs), values.get(edits)):
+            for output in paths(outputs):
+                from simplexnet.io.mesh.writing import check_beside
+
+                check_beside(output)
             run(**values)
 
     return guarded

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Floats, Ints, finite_rows, frozen, real_array, whole
 from simplexnet._base.errors import InputError
-from simplexnet.topology.faces import Faces, check_face_counts, enumerate_faces
+from simplexnet.topology.faces import Faces, check_face_counts, enumerate_faces, level_below
 from simplexnet.topology.measures import signed_measures
 from simplexnet.topology.read_only import ReadOnlyDict
 from simplexnet.topology.source import Group, Source
@@ -196,10 +196,19 @@ class Complex:
         return tuple(len(self.simplices(dim)) for dim in range(self.dim + 1))
 
     def boundary_matrix(self, dim: int) -> sparse.csr_array:
-        """The signed incidence of `simplices(dim - 1)` (rows) and `simplices(dim)` (columns)."""
-        from simplexnet.topology.hasse import boundary_matrix
+        """The signed incidence of `simplices(dim - 1)` (rows) and `simplices(dim)` (columns).
 
-        return boundary_matrix(self, dim)
+        Simplices are oriented by ascending vertex index, so the facet without vertex j has the sign (-1)^j.
+        """
+        from scipy import sparse
+
+        simplices = self.simplices(dim)
+        if dim == 0:
+            return sparse.csr_array((0, len(simplices)), dtype=np.int64)
+        below, facets = level_below(self.blocks, simplices)
+        signs = np.tile((-1) ** np.arange(dim + 1), len(simplices))
+        starts = np.arange(0, facets.size + 1, dim + 1)
+        return sparse.csc_array((signs, facets.ravel(), starts), shape=(len(below), len(simplices))).tocsr()
 
     @cached_property
     def measures(self) -> Floats:

@@ -82,6 +82,17 @@ def enumerate_faces(blocks: Sequence[Ints], dim: int) -> Faces:
     return Faces(simplices, tuple(ranks[s].reshape(shape) for s, shape in zip(spans, shapes, strict=True)))
 
 
+def level_below(blocks: Sequence[Ints], simplices: Ints) -> tuple[Ints, Ints]:
+    """The facets of `simplices`, joined by the simplices of that size in `blocks`.
+
+    Returns them as (f, corners - 1) sorted rows, and the (simplices, corners) index among them of the
+    facet opposite each corner.
+    """
+    size = simplices.shape[1] - 1
+    found = enumerate_faces([simplices, *(block for block in blocks if block.shape[1] == size)], size - 1)
+    return found.simplices, np.ascontiguousarray(found.of_blocks[0][:, ::-1])
+
+
 def _vertices(blocks: Sequence[Ints], n: int) -> Faces:
     used = np.zeros(n, bool)
     for block in blocks:

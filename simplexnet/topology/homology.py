@@ -13,8 +13,7 @@ from simplexnet._base.threads import interruptible
 from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.faces import check_face_counts, enumerate_faces
-from simplexnet.topology.hasse import level_below
+from simplexnet.topology.faces import check_face_counts, enumerate_faces, level_below
 
 LARGEST_FIELD = 46337  # gudhi's limit
 _NONE = np.empty(0, np.int64)
@@ -47,7 +46,7 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     simplices = K.simplices(K.dim)
     stuck: list[Ints] = []
     for dim in range(K.dim, 1, -1):
-        below, facets = level_below(K, simplices)
+        below, facets = level_below(K.blocks, simplices)
         level = _Level(facets, len(below))
         if dim > 2:
             # Fronts from several cavities would meet in walls. One from outside leaves each a closed shell.

@@ -83,6 +83,11 @@ def test_a_side_file_is_replaced_only_if_it_is_the_outputs_own():
         sn.save(CUBE, "results.xdmf")
 
 
+def test_a_side_file_is_refused_before_the_work(cli):
+    Path("results.h5").write_text("someone else's")
+    assert "needs results.h5" in cli("triangulate", "not even read.csv", "-o", "results.xdmf").err
+
+
 def test_an_included_file_is_an_input(cli):
     sn.save(CUBE, "part.inp")
     Path("deck.inp").write_text("*INCLUDE, INPUT=part.inp\n")

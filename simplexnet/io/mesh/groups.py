@@ -26,7 +26,8 @@ def rows_by_value(values: Array) -> dict[int, Ints]:
     """The rows at which each whole number stands."""
     if not len(values) or values.min() == values.max():
         return {int(value): np.arange(len(values)) for value in values[:1]}
-    order = np.argsort(values, kind="stable")
+    is_narrow = int(values.max()) - int(values.min()) < 1 << 16  # NumPy then sorts by radix.
+    order = np.argsort((values - values.min()).astype(np.uint16) if is_narrow else values, kind="stable")
     return {int(values[rows[0]]): rows for rows in np.split(order, np.flatnonzero(np.diff(values[order])) + 1)}
 
 
@@ -44,11 +45,20 @@ def by_label(mesh: RawMesh, label: Array | None) -> Numbered:
 
 
 def with_numbered(mesh: RawMesh, numbered: Numbered, names: Mapping[tuple[int, int], str] | None = None) -> RawMesh:
-    """The mesh with more groups. A name that is taken gets the dimension and the number added."""
+    """The mesh with more groups.
+
+    One name and number in several dimensions is one group, whose points are then its node set. Any other name that
+    is taken gets the dimension and the number added.
+    """
     groups = dict(mesh.groups)
-    for key in sorted(numbered, key=lambda key: (-key[0], key[1])):
-        name = (names or {}).get(key) or default_name(*key)
-        groups[f"{name}_{default_name(*key)}" if name in groups else name] = Members(numbered[key], number=key[1])
+    for (dim, number), rows in sorted(numbered.items(), key=lambda item: (-item[0][0], item[0][1])):
+        name = (names or {}).get((dim, number)) or default_name(dim, number)
+        if name not in groups or groups[name].number != number:
+            groups[f"{name}_{default_name(dim, number)}" if name in groups else name] = Members(rows, None, number)
+        elif dim:
+            groups[name] = Members(np.union1d(groups[name].elements, rows), None, number)
+        else:
+            groups[name] = groups[name]._replace(nodes=nodes_of(mesh, Members(rows)))
     return mesh._replace(groups=groups)
 
 
@@ -82,7 +92,10 @@ def labelled(mesh: RawMesh, label: str) -> RawMesh:
     """
     dims, top = mesh.dims, top_dimension(mesh.blocks)
     numbered = {
-        (int(dims[g.elements].max()), g.number): n for n, g in mesh.groups.items() if g.number and len(g.elements)
+        (int(dim), group.number): name
+        for name, group in mesh.groups.items()
+        for dim in distinct(dims[group.elements])
+        if group.number
     }
     given, groups = by_label(mesh, mesh.cell_data.get(label)), dict(mesh.groups)
     if not all(key in numbered and np.isin(rows, groups[numbered[key]].elements).all() for key, rows in given.items()):

@@ -194,13 +194,17 @@ def raw_mesh(
 def _by_row(groups: Mapping[str, Members], places: Ints, n_points: int) -> dict[str, Members]:
     """Groups that list places in the file, as groups that list rows. Those with nothing in them are dropped."""
     order, found = np.argsort(places, kind="stable"), {}
-    ascending = places[order]
+    ascending, are_rows = places[order], np.array_equal(places, np.arange(len(places)))
     for name, (wanted, nodes, number) in groups.items():
         wanted, nodes = distinct(wanted), None if nodes is None or not len(nodes) else distinct(nodes)
         if nodes is not None and not 0 <= nodes[0] <= nodes[-1] < n_points:
             raise InputError(f"an index is out of range: the group {name!r} has a vertex that does not exist")
-        first, stop = np.searchsorted(ascending, wanted), np.searchsorted(ascending, wanted, "right")
-        if len(rows := np.sort(order[ranges(first, stop - first)])) or nodes is not None:
+        if are_rows:
+            rows = wanted[slice(*np.searchsorted(wanted, [0, len(places)]))]
+        else:
+            first, stop = np.searchsorted(ascending, wanted), np.searchsorted(ascending, wanted, "right")
+            rows = np.sort(order[ranges(first, stop - first)])
+        if len(rows) or nodes is not None:
             found[name] = Members(rows, nodes, number)
     return found
 

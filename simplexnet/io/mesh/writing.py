@@ -7,11 +7,11 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
-from simplexnet._base.files import Origin, PathLike, editing, replacing
+from simplexnet._base.files import Origin, PathLike, check_side_files, editing, replacing
 from simplexnet.geometry.elements.orders import mirrored_order
 from simplexnet.geometry.elements.split import wedge_signs
 from simplexnet.geometry.elements.table import shape_of
-from simplexnet.io.mesh.formats.registry import Format, explaining, format_of
+from simplexnet.io.mesh.formats.registry import FORMATS, Format, explaining, format_of
 from simplexnet.io.mesh.groups import LABELS, labelled
 from simplexnet.io.mesh.losses import Extent, Losses, extents, lost_data, lost_groups, same_elements
 from simplexnet.io.mesh.raw import Fields, RawMesh
@@ -51,6 +51,14 @@ def write_mesh(
             )
         check(lost := [*refused, *reported, *mesh.left_out, *lost_groups(groups, stored)])
     return lost
+
+
+def check_beside(path: Path) -> None:
+    """Refuse now a mesh file whose side files `replacing` would refuse once the work is done."""
+    if format := FORMATS.get(path.suffix.lower()):
+        sides = [path.with_suffix(suffix) for suffix in format.beside if suffix != path.suffix.lower()]
+        if any(side.exists() for side in sides):
+            check_side_files(path, sides, own_side_files(path))
 
 
 def own_side_files(path: PathLike) -> list[Path]:

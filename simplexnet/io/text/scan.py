@@ -147,9 +147,9 @@ class Lines(Text):
     def __len__(self) -> int:
         return len(self.first)
 
-    def opening_with(self, keyword: bytes) -> Ints:
-        """The lines whose first word is `keyword`, in either case."""
-        lines, at = None, self.starts[self.first]
+    def opening_with(self, keyword: bytes, lines: Ints | None = None) -> Ints:
+        """Those of some lines, or of all, whose first word is `keyword`, in either case."""
+        at = self.starts[self.first if lines is None else self.first[lines]]
         for offset, letter in enumerate(keyword):
             same = np.flatnonzero(self.bytes.take(at + offset, mode="clip") | 32 == letter)
             lines, at = same if lines is None else lines[same], at[same]

@@ -112,3 +112,19 @@ def test_a_changed_label_wins_over_the_groups_that_it_came_with(blocks, tmp_path
     K = sn.load(blocks())
     L = again(K.with_data(cell_data={"gmsh:physical": np.full(len(K.cells), 7)}), tmp_path / "b.msh")
     assert sizes(L) == {"volume_7": 2, "wall": 1}
+
+
+@pytest.mark.parametrize("suffix", ["msh", "inp", "med"])
+def test_a_group_with_a_node_set_of_its_own_and_a_beam(suffix, tmp_path):
+    nodes = "*Node\n1,0,0\n2,1,0\n3,0,1\n4,3,0\n*Nset,nset=all\n1,4\n"
+    elements = "*Element,type=CPS3,elset=all\n1,1,2,3\n*Element,type=T3D2,elset=all\n2,2,4\n"
+    (tmp_path / "a.inp").write_text(nodes + elements)
+    K = again(sn.load(tmp_path / "a.inp"), tmp_path / f"b.{suffix}")
+    ((name, group),) = K.groups.items()
+    assert (name, group.vertices.tolist(), group.cells.tolist(), group.lower[0].tolist()) == (
+        "all",
+        [0, 3],
+        [0],
+        [[1, 3]],
+    )
+    assert [block.tolist() for block in K.blocks] == [[[0, 1, 2]], [[1, 3]]]

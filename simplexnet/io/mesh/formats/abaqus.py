@@ -322,7 +322,8 @@ def _coordinates(text: Lines, system: str) -> Floats:
     if system != "R":
         raise InputError("its nodes are in a cylindrical or spherical system, which is not supported")
     span = text.data[text.starts[0] : text.stop]
-    if (filled := _BLANK.sub(b",0", span)) != span:
+    has_spare_commas = span.count(b",") != len(text.starts) - len(text)
+    if has_spare_commas and (filled := _BLANK.sub(b",0", span)) != span:
         text = Lines(filled, _SYNTAX)
     points = np.zeros((len(text), 3))
     for count in (1, 2, 3):

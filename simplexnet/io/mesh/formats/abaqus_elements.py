@@ -97,7 +97,9 @@ def untwisted(nodes: Ints, points: Floats) -> Ints:
 
 def _rows(name: str, text: Lines, width: int) -> Ints:
     """(elements, 1 + width) rows that may run over several lines. CalculiX ignores what a line has in excess."""
-    if not len(text) or (text.sizes.min() > width and (text.sizes.min() == text.sizes.max() or not _open(text).any())):
+    if (text.sizes == 1 + width).all():
+        return text.numbers_at(text.starts.reshape(-1, 1 + width), whole=True)
+    if text.sizes.min() > width and (text.sizes.min() == text.sizes.max() or not _open(text).any()):
         return text.columns(np.arange(len(text)), 0, 1 + width, whole=True)
     starts = np.arange(0, len(text.starts) + 1, 1 + width)
     if len(wrong := starts[~np.isin(starts, np.r_[text.first, len(text.starts)])]) or len(text.starts) % (1 + width):

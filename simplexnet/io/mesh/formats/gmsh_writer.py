@@ -12,8 +12,8 @@ from simplexnet._base.checks import Array, Ints
 from simplexnet.geometry.elements.orders import stored_order
 from simplexnet.io.mesh.fields import as_columns
 from simplexnet.io.mesh.formats.gmsh_types import CODES, GEOMETRICAL, PHYSICAL
-from simplexnet.io.mesh.groups import default_name, memberships
-from simplexnet.io.mesh.raw import Fields, RawMesh, distinct, join, raw_mesh, rows_of
+from simplexnet.io.mesh.groups import default_name, memberships, nodes_of
+from simplexnet.io.mesh.raw import Fields, Members, RawMesh, distinct, join, raw_mesh, rows_of
 from simplexnet.topology.source import Block
 
 _Entity = tuple[int, int, tuple[int, ...]]  # its dimension, its tag and its physical groups
@@ -21,14 +21,20 @@ _Entity = tuple[int, int, tuple[int, ...]]  # its dimension, its tag and its phy
 
 def suited(mesh: RawMesh) -> RawMesh:
     """The mesh with a point element for each node of a node set, since Gmsh's groups hold only elements."""
-    sets = {name: g.nodes for name, g in mesh.groups.items() if g.nodes is not None and not len(g.elements)}
+    sets = {name: group.nodes for name, group in mesh.groups.items() if group.nodes is not None}
+    sets = {
+        n: own for n, own in sets.items() if not np.array_equal(own, nodes_of(mesh, Members(mesh.groups[n].elements)))
+    }
     if not sets:
         return mesh
     ranks, nodes = mesh.ranks, distinct(join(list(sets.values())))
     placed = [(block, ranks[rows]) for block, rows in mesh.spans()]
     placed.append((Block("vertex", nodes[:, None]), len(ranks) + np.arange(len(nodes))))
     groups = {name: group._replace(elements=ranks[group.elements]) for name, group in mesh.groups.items()}
-    groups |= {name: groups[name]._replace(elements=len(ranks) + nodes.searchsorted(own)) for name, own in sets.items()}
+    for name, own in sets.items():
+        groups[name] = groups[name]._replace(
+            elements=np.r_[groups[name].elements, len(ranks) + nodes.searchsorted(own)]
+        )
     cell_data = {
         n: join([f[mesh.order], np.zeros((len(nodes), *f.shape[1:]), f.dtype)]) for n, f in mesh.cell_data.items()
     }

@@ -49,9 +49,11 @@ def steps(path: Path) -> Steps:
 
 def write(mesh: RawMesh, path: Path) -> None:
     """Write with meshio. Each set of groups that some nodes or elements are in is a family."""
+    # MED would take a point field and a cell field of one name for one field.
+    cell_data = {name: field for name, field in mesh.cell_data.items() if name not in mesh.point_data}
     fields = [
         {n: as_columns(f).astype(np.float64) for n, f in own.items() if "/" not in n}
-        for own in (mesh.point_data, mesh.cell_data)
+        for own in (mesh.point_data, cell_data)
     ]
     result = raw_to_meshio(
         mesh._replace(blocks=tuple(map(_mirrored, mesh.blocks)), point_data=fields[0], cell_data=fields[1])

@@ -40,14 +40,20 @@ def read(path: Path) -> RawMesh:
     faces = _corners(text, b"f", vertex_lines)
     if len(faces.sizes) and faces.sizes.min() < 3:
         text.require(faces.lines, 4)
-    elements = ragged(faces.vertices, faces.sizes)
+    is_other = np.ones(len(text), bool)
+    is_other[vertex_lines] = is_other[faces.lines] = False
+    elements, others, left_out = ragged(faces.vertices, faces.sizes), np.flatnonzero(is_other), []
     for keyword, corners in (b"l", 2), (b"p", 1):
-        lists = _corners(text, keyword, vertex_lines)
-        elements += after(elements, chains(lists.vertices, lists.sizes, corners))
+        if len(others) and len(text.opening_with(keyword, others)):
+            lists = _corners(text, keyword, vertex_lines)
+            elements += after(elements, chains(lists.vertices, lists.sizes, corners))
     width = int(text.sizes[vertex_lines].min())
     point_data = {COLOR: text.columns(vertex_lines, 4, width)} if width in (7, 8) else {}
-    others = len(text) > len(vertex_lines) + len(faces.lines)
-    left_out = [what for keyword, what in _NOT_READ.items() if others and len(text.opening_with(keyword))]
+    for keyword, what in _NOT_READ.items():
+        if len(others) and len(found := text.opening_with(keyword, others)):
+            left_out.append(what)
+            is_other[found] = False
+            others = others[is_other[others]]
     if not elements and len(text.opening_with(b"cstype")):
         raise InputError("it holds free-form curves or surfaces; export it as polygons")
     if not point_data and text.sizes[vertex_lines].max() > 4:

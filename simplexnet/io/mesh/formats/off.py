@@ -52,10 +52,11 @@ def read(path: Path) -> RawMesh:
 def _binary_faces(cursor: Cursor, count: int) -> tuple[list[Placed], Array | None, bool]:
     """The faces, their colours if all have one, and whether any has."""
     start = cursor.at
-    with contextlib.suppress(InputError):
-        (corners,) = cursor.records(count, [Property("i4", "u4")])
-        if cursor.at == len(cursor.data) and corners.sizes is not None and corners.sizes.all():
-            return ragged(corners.values, corners.sizes), None, False
+    if cursor.byte_order == "<":
+        with contextlib.suppress(InputError):
+            (corners,) = cursor.records(count, [Property("i4", "u4")])
+            if cursor.at == len(cursor.data) and corners.sizes is not None and corners.sizes.all():
+                return ragged(corners.values, corners.sizes), None, False
     cursor.at = start
     corners, colors = cursor.records(count, [Property("i4", "u4"), Property("f4", "u4")])
     assert corners.sizes is not None and colors.sizes is not None

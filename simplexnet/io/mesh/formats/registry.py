@@ -27,6 +27,7 @@ class Format(NamedTuple):
     bare: bool = False  # whether a point cloud is stored as vertices with no elements
     label: str | None = None  # the name under which it stores a whole number for each element
     boundaries: bool = False  # whether it holds the groups of boundary elements
+    beside: tuple[str, ...] = ()  # the suffixes of the files that are written with it
     vtk: bool = False  # whether it has VTK's cell types
 
     @property
@@ -77,8 +78,8 @@ _FORMATS = {
     ".vtu": Format("VTU", "vtu", (), vtk=True),
     ".vtp": Format("VTP", "vtu"),
     ".pvd .vtm .vtmb .pvtu .pvtp .pvti .pvts .pvtr": Format("a collection of VTK files", "vtk_collections"),
-    ".xdmf .xmf": Format("XDMF", "xdmf", ()),
-    ".node .ele": Format("TetGen", "tetgen", (), label="tetgen:ref"),
+    ".xdmf .xmf": Format("XDMF", "xdmf", (), beside=(".h5",)),
+    ".node .ele": Format("TetGen", "tetgen", (), label="tetgen:ref", beside=(".node", ".ele")),
     ".inp": Format("Abaqus", "abaqus", (), boundaries=True),
     ".bdf .nas .fem": Format("Nastran", "nastran"),
     ".su2": Format("SU2", "su2", _LINEAR, boundaries=True),

@@ -28,10 +28,14 @@ def steps(path: Path) -> Steps:
         else:
             reader = _exodus_reader(name) if suffix in _EXODUS else pyvista.get_reader(name, force_ext=suffix)
             reader.reader.UpdateInformation()
+        if suffix == ".cgns":  # VTK reads only the first base unless it is told to, and no boundaries.
+            reader.reader.EnableAllBases()
+            reader.reader.EnableAllFamilies()
+            reader.reader.SetLoadBndPatch(True)
         times = reader.time_values if suffix == ".frd" else _times(reader.reader)
 
     def read(step: int) -> RawMesh:
-        with _raising_complaints():
+        with _raising_complaints() as skipped:
             if suffix == ".frd":
                 if len(times):
                     reader.set_active_time_point(step)
@@ -43,7 +47,9 @@ def steps(path: Path) -> Steps:
                 reader.reader.UpdateTimeStep(times[step])
             else:
                 reader.reader.Update()
-        return (_from_exodus if suffix in _EXODUS else from_data)(reader.reader.GetOutputDataObject(0))
+        return (_from_exodus if suffix in _EXODUS else from_data)(reader.reader.GetOutputDataObject(0)).without(
+            *skipped
+        )
 
     return Steps(times, read)
 
@@ -53,17 +59,24 @@ def _times(reader: Any) -> tuple[float, ...]:
 
 
 @contextlib.contextmanager
-def _raising_complaints() -> Iterator[None]:
-    """VTK logs an error and carries on with what it has, and the reader of .frd warns of elements that it skips."""
+def _raising_complaints() -> Iterator[list[str]]:
+    """VTK logs an error and carries on with what it has, and the reader of .frd warns of elements that it skips.
+
+    Both become refusals. Yields a list that gets VTK's warnings, which are of what it leaves out.
+    """
     pyvista = optional_module("pyvista", EXTRA)
     with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log, warnings.catch_warnings():
         warnings.simplefilter("error", pyvista.InvalidMeshWarning)
         try:
-            yield
+            yield (skipped := [])
         except pyvista.InvalidMeshWarning as warning:
             raise InputError(str(warning)) from warning
-    if log.error_events:
-        raise InputError(f"VTK's reader says: {' '.join(log.error_events[0].alert.split())[:300]}")
+    errors, others = (
+        [" ".join(e.alert.split())[:300] for e in events] for events in (log.error_events, log.warning_events)
+    )
+    if errors:
+        raise InputError(f"VTK's reader says: {errors[0]}")
+    skipped += [f"what VTK's reader warns of ({text})" for text in dict.fromkeys(others)][:8]
 
 
 def _exodus_reader(name: str) -> Any:
@@ -87,6 +100,5 @@ def _from_exodus(tree: Any) -> RawMesh:
             piece = from_data_set(data, pieces[0].points if pieces else None)
             number = int(np.ravel(piece.cell_data.pop("ObjectId", [0]))[0]) or None
             name = f"{section[:-1].lower().replace(' ', '_')}_{number or 0}" if name.startswith("Unnamed ") else name
-            left_out = tuple(what for what in piece.left_out if "ElementBlockIds" not in what)
-            pieces.append(named(piece._replace(left_out=left_out), name, number))
+            pieces.append(named(piece, name, number))
     return merged(pieces, shared_points=True)

@@ -69,7 +69,7 @@ def _read_text(data: bytes) -> tuple[Array, list[str], Lines]:
         raise truncated("its 'endsolid'")
     if len(vertices) != 3 * len(facets):
         raise InputError(f"its {len(facets):,} facets have {len(vertices):,} vertices, not three each")
-    is_named = data.split(maxsplit=3)[1].lower() not in (b"mesh", b"facet") or len(text) > 7 * len(facets) + 2
+    is_named = data[:1024].lower().split()[1:2] not in ([b"mesh"], [b"facet"]) or len(text) > 7 * len(facets) + 2
     return text.columns(vertices, 1, 4), ["the names of its solids"] * is_named, text
 
 

@@ -1,5 +1,6 @@
 """Tecplot's text format: finite-element and ordered zones, with shared variables and solution times."""
 
+import functools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -97,20 +98,22 @@ def _variables(text: str) -> list[int]:
     return [i for first, last in spans for i in range(first - 1, min(last, 1 << 16))]
 
 
-class _Reader(NamedTuple):
-    data: bytes
-    names: list[str]
-    zones: list[_Zone]
+class _Reader:
+    def __init__(self, data: bytes, names: list[str], zones: list[_Zone]) -> None:
+        self.data, self.names, self.zones = data, names, zones
+        self.sources: list[dict[int, int]] = []  # for each zone, the one that stores each variable that it shares
+        for index in range(len(zones)):
+            self.sources.append({i: self.sources[zone].get(i, zone) for i, zone in self._shared(index).items()})
 
     def mesh(self, index: int) -> RawMesh:
-        (parameters, _, _), (columns, on_cells, nodes) = self.zones[index], self._own(index)
-        for column, name in enumerate(self.names):
-            if (source := self._sharing(index, column)) != index:
-                theirs, centred, _ = self._own(source)
-                columns |= {name: theirs[name]} if name in theirs else {}
-                on_cells |= centred & {name}
+        parameters, stored = self.zones[index].parameters, functools.cache(self._own)
+        columns, on_cells, nodes = self._own(index)
+        for column, source in self.sources[index].items():
+            theirs, centred, _ = stored(source)
+            columns |= {name: theirs[name] for name in self.names[column : column + 1] if name in theirs}
+            on_cells |= centred & set(self.names[column : column + 1])
         if "CONNECTIVITYSHAREZONE" in parameters:
-            nodes = self._own(int(parameters["CONNECTIVITYSHAREZONE"]) - 1)[2]
+            nodes = stored(int(parameters["CONNECTIVITYSHAREZONE"]) - 1)[2]
         axes = {match[1].lower(): name for name in reversed(columns) if (match := _AXIS.fullmatch(name))}
         if "".join(sorted(axes)) not in ("x", "xy", "xyz"):
             raise InputError(f"its variables {', '.join(self.names[:8])} do not name the coordinates X, Y and Z")
@@ -131,11 +134,6 @@ class _Reader(NamedTuple):
         if any(not 0 <= zone < index for zone in shared.values()) or "FECONNECT" in parameters.get("D", "").upper():
             raise InputError(f"its zone {index + 1} shares data in a way that is not supported")
         return shared
-
-    def _sharing(self, index: int, column: int) -> int:
-        while column in (shared := self._shared(index)):
-            index = shared[column]
-        return index
 
     def _own(self, index: int) -> tuple[dict[str, Array], set[str], Block | None]:
         """The variables that a zone stores, those of them that are on cells, and its elements."""

@@ -14,6 +14,8 @@ from simplexnet.io.mesh.pieces import named, welded
 from simplexnet.io.mesh.raw import Fields, Placed, RawMesh
 
 EXTRA = "results"
+# The field data and the blocks that VTK's readers add of their own.
+_BOOKKEEPING = ("ElementBlockIds", "Base/Zone", "ispatch", "issurface", "Internal", "Patches")
 
 
 def from_data(data: Any) -> RawMesh:
@@ -40,7 +42,7 @@ def leaves(data: Any, names: tuple[str, ...] = ()) -> Iterator[tuple[Any, tuple[
     for i in range(getattr(data, f"GetNumberOf{part}s")()):
         if (child := getattr(data, f"Get{part}")(i)) is not None:
             name = data.GetMetaData(i).Get(data.NAME()) if data.HasMetaData(i) else ""
-            is_named = name and not name.startswith("Block-")  # PyVista's own for a block that has none
+            is_named = name and name not in _BOOKKEEPING and not name.startswith("Block-")  # as PyVista calls any
             yield from leaves(child, (*names, name) if is_named else names)
 
 
@@ -48,7 +50,7 @@ def from_data_set(data: Any, points: Array | None = None) -> RawMesh:
     """One data set with copies of its arrays, or on `points` that were already taken from it, with no point data."""
     if points is None and not data.IsA("vtkPointSet") and data.n_points > vtk_cells.MAX_GRID_POINTS:
         raise InputError(f"its grid has {data.n_points:,} points, over the limit of {vtk_cells.MAX_GRID_POINTS:,}")
-    left_out = [f"the field data {name!r}" for name in data.field_data]
+    left_out = [f"the field data {name!r}" for name in data.field_data if name not in _BOOKKEEPING]
     point_data = _fields(data.GetPointData(), left_out) if points is None else {}
     cell_data = _fields(data.GetCellData(), left_out)
     if weights := data.GetPointData().GetRationalWeights():

@@ -169,6 +169,7 @@ class _File:
         self.header = self._dtype(root.get("header_type", "UInt32"))
         self.compressor = root.get("compressor")
         self.old = tuple(map(int, root.get("version", "0.1").split("."))) < (2, 1)
+        self.left_out = [f"the field data {array.get('Name')!r}" for array in root.iterfind("*/FieldData/*")]
         self.pieces = list(root.iter("Piece"))
         self.stated = text_numbers(root[0].get("TimeValues"), whole=False) if root[0].get("TimeValues") else ()
         self._by_step: dict[Element, dict[str, dict[int, Element]]] = {}
@@ -184,7 +185,7 @@ class _File:
         each = len(self.pieces) // len(self.stated) if self.in_turn else 0
         pieces = self.pieces[step * each : (step + 1) * each] if each else self.pieces
         mesh = welded([self._piece(piece, step) for piece in pieces if int(piece.attrib["NumberOfPoints"])], True)
-        return mesh.without(*(f"the field data {array.get('Name')!r}" for array in self.root.iterfind("*/FieldData/*")))
+        return mesh.without(*self.left_out)
 
     def normals(self, piece: Element) -> Iterator[tuple[str, Element]]:
         for tag in "PointData", "CellData":
