@@ -106,6 +106,11 @@ def test_numbers_and_replication(load):
     assert K.cells.tolist() == [[0, 1], [1, 2], [2, 3]]
 
 
+def test_a_continuation_mark_may_open_with_a_blank(load):
+    first, second = card("small marked", "CHEXA", 1, 1, *range(1, 9))
+    assert_straight(load("\n".join([*grids(CUBE), first, " " + second[1:], "FORCE,1,1", "=,*a"])), "hexahedron")
+
+
 def test_coordinate_systems_within_systems(load):
     turn, origin = Rotation.random(random_state=1), np.array([1.0, 2, 3])
     frame = origin + turn.apply([[0, 0, 0], [0, 0, 2], [3, 0, 1]])
@@ -135,6 +140,7 @@ def test_includes_and_superelements(load, tmp_path):
         ("GRID,1\nCROD,1,1,1,2\n", "no GRID 2"),
         ("GRID,1\nCTRIA3,1,1,1\n", "lacks a corner"),
         ("GRID,1\nCROD 1 1 1 1\n", "neither in columns"),
+        ("GRID*,1\n*,1.\n=,*1\n", "replicates a GRID card of several lines"),
         ("GRID,1\nSELOC,1\n", "SELOC"),
         ("INCLUDE 'a.bdf'\n", "includes itself"),
         ("INCLUDE 'b.bdf'\n", "b.bdf that it includes is missing"),

@@ -1,5 +1,6 @@
 """Abaqus and CalculiX input files: flat, or as an assembly of placed parts."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -124,8 +125,8 @@ class _Labels:
         found = np.searchsorted(self.tags, wanted)
         return self.places[found[self.tags.take(found, mode="clip") == wanted]] if len(self.tags) else NO_ROWS
 
-    def between(self, first: int, last: int, step: int = 1) -> Ints:
-        span = slice(*np.searchsorted(self.tags, [first, last + 1]))
+    def between(self, first: int, last: int = 0, step: int = 1) -> Ints:
+        span = slice(*np.searchsorted(self.tags, [first, (last or first) + 1]))
         return self.places[span][(self.tags[span] - first) % (step or 1) == 0]
 
 
@@ -225,7 +226,7 @@ class _Model:
         labels = self.labels[family, instance.upper()]
         if any(name.startswith("GEN") for name in card.parameters):
             return join([labels.between(*map(int, words[:3])) for words in _data_lines(text)])
-        if (text.bytes[text.starts] - ord("0") < 10).all():
+        with contextlib.suppress(InputError):  # Most sets list numbers alone.
             return labels.among(text.numbers_at(text.starts, whole=True))
         return join([self._named(family, instance, word) for words in _data_lines(text) for word in words])
 

@@ -101,6 +101,8 @@ def _parts(data: bytes) -> tuple[list[Cards], list[str]]:
     if placing := [name for cards in parts for name in _PLACING if name in cards.heads]:
         raise InputError(f"it makes or moves grid points with {placing[0]}, which is not supported")
     for cards in parts:
+        for name in cards.replicated() & {"GRID", *_ELEMENTS, *_SYSTEMS}:
+            raise InputError(f"it replicates a {name} card of several lines with =, which is not supported")
         for name in filter(_MISALIGNED.fullmatch, cards.heads.keys() - _ELEMENTS):
             raise cards.error(name, np.ones(1), "is not known, or is neither in columns of 8 nor between commas")
     if not (parts := [cards for cards in parts if "GRID" in cards.heads or cards.heads.keys() & _ELEMENTS]):

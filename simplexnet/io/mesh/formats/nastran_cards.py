@@ -17,7 +17,8 @@ MAX_REPLICAS = 1_000_000
 _INCLUDE = re.compile(rb"""include[ \t,]*(?:'([^']{1,4096})'|"([^"]{1,4096})"|(?<=[ \t,])([^\s$'"]+))[^\r\n]*""")
 _SECTION = re.compile(rb"begin[ \t]+([^\r\n$]*)[^\r\n]*")
 _END, _CASE_CONTROL = re.compile(rb"enddata"), re.compile(rb"cend\b")
-_REPLICATED = re.compile(rb"^([A-Za-z][^\r\n]*)\r?\n((?:(?:\$[^\r\n]*\r?\n)*+ *=[^\r\n]*(?:\r?\n|\Z))+)", re.M)
+_REPLICAS = rb"((?:(?:\$[^\r\n]*\r?\n)*+ {0,7}=[^\r\n]*(?:\r?\n|\Z))+)"
+_REPLICATED = re.compile(rb"(?im)^((?:GRID|C)[^\r\n]*)\r?\n" + _REPLICAS)  # No other card is read.
 
 
 def _statements(pattern: re.Pattern[bytes], lower_case: bytes, start: int = 0) -> Iterator[re.Match[bytes]]:
@@ -63,7 +64,7 @@ def plain(data: bytes) -> bytes:
         for line in (line for line in match[2].splitlines() if not line.startswith(b"$")):
             words = _words(line)
             repeats = re.fullmatch(r"=\(?(\d+)\)?", words[0])
-            rule, count = (rule, int(repeats[1])) if repeats else (words[1:], 1)
+            rule, count = rule if repeats and not any(words[1:]) else words[1:], int(repeats[1]) if repeats else 1
             if (budget := budget - count) < 0:
                 raise InputError(f"it replicates more than {MAX_REPLICAS:,} cards")
             for _ in range(count):
@@ -107,6 +108,9 @@ class Cards:
         lines = np.empty((data.count(b"\n", start, stop) + data.count(b"\r", start, stop) + 1, 5), np.int64)
         self._lines = lines = lines[: kernels.index_lines(self._bytes, start, stop, lines)]
         continues = np.isin(lines[:, NAME] & 255, [0, *b"+*"])
+        # A mark may also open with a blank, where its line repeats the last field of the line before.
+        is_indented = self._bytes[lines[1:, START]] == ord(" ")
+        continues[1:] |= is_indented & (lines[1:, NAME] == lines[:-1, LABEL] >> 8)
         self._following = np.where(np.r_[continues[1:], False], np.arange(1, len(lines) + 1), -1)[: len(lines)]
         self._join_by_label(continues)
         heads = np.flatnonzero(~continues)
@@ -114,6 +118,15 @@ class Cards:
         for packed, rows in rows_by_value(lines[heads, NAME]).items():
             name = packed.to_bytes(8, "little").rstrip(b"\0").decode().removesuffix("*")
             self.heads[name] = np.sort(np.r_[self.heads[name], heads[rows]]) if name in self.heads else heads[rows]
+
+    def replicated(self) -> set[str]:
+        """The names of the cards that are followed by replicas which were not written out."""
+        marks = [heads for name, heads in self.heads.items() if name.startswith("=")]
+        if not marks:
+            return set()
+        starts = np.sort(np.concatenate(list(self.heads.values())))
+        before = starts[np.searchsorted(starts, np.concatenate(marks)) - 1]
+        return {name for name, heads in self.heads.items() if np.isin(heads, before).any()}
 
     def _join_by_label(self, continues: np.ndarray) -> None:
         """In a sorted deck a continuation stands anywhere, and repeats the last field of the line that it continues."""

@@ -24,7 +24,7 @@ _Entry = tuple[str, str, Lines]  # a keyword, its value and the lines under it
 
 def read(path: Path) -> RawMesh:
     """The zones side by side. Each marker is a group, and so is each of several zones."""
-    data = contents(path)
+    data = contents(path).replace(b"\r", b"\n")
     zones: list[list[_Entry]] = [[]]
     found = [(data.rfind(b"\n", 0, match.start()) + 1, match) for match in _VALUE.finditer(data)]
     found = [(start, match) for start, match in found if b"%" not in data[start : match.start()]]

@@ -41,7 +41,7 @@ class _Zone(NamedTuple):
 
 def steps(path: Path) -> Steps:
     """The zones of each time, welded where they meet. Each of several is a group."""
-    data = b"\n" + contents(path)
+    data = b"\n" + contents(path).replace(b"\r", b"\n")
     if data.startswith(b"\n#!TDV"):
         raise InputError("it is binary; have Tecplot save it as text")
     records = list(_RECORD.finditer(data))

@@ -168,10 +168,11 @@ class _File:
         self.big_endian = root.get("byte_order") == "BigEndian"
         self.header = self._dtype(root.get("header_type", "UInt32"))
         self.compressor = root.get("compressor")
-        self.old = tuple(map(int, root.get("version", "0.1").split("."))) < (2, 1)
+        self.old = tuple(map(int, re.findall(r"\d+", root.get("version", "")))) < (2, 1)
         self.left_out = [f"the field data {array.get('Name')!r}" for array in root.iterfind("*/FieldData/*")]
         self.pieces = list(root.iter("Piece"))
-        self.stated = text_numbers(root[0].get("TimeValues"), whole=False) if root[0].get("TimeValues") else ()
+        stated = next((data.get("TimeValues") for data in root.iterfind(root.attrib["type"])), None)
+        self.stated = text_numbers(stated, whole=False) if stated else ()
         self._by_step: dict[Element, dict[str, dict[int, Element]]] = {}
         # Either the arrays of a piece say which step they belong to, or each step has pieces of its own.
         self.in_turn = len(self.stated) > 1 and all(a.get("TimeStep", "0") == "0" for a in root.iter("DataArray"))

@@ -73,8 +73,11 @@ def steps(path: Path) -> Steps:
                 at = own[max(int(np.searchsorted(own, times[step], "right")) - 1, 0)]
                 (grids if at == times[step] else spares).extend(line[at])
             for grid in line.get(None, ()):
-                (spares if _part(document, grid, "Topology") in lent else grids).append(grid)
-        return _joined(document, grids, [grid for grid in spares if len(list(document.children(grid, "Attribute")))])
+                if _part(document, grid, "Topology") not in lent:
+                    grids.append(grid)
+                elif any(True for _ in document.children(grid, "Attribute")):
+                    spares.append(grid)
+        return _joined(document, grids, spares)
 
     return Steps(times, read)
 
@@ -192,10 +195,8 @@ def _joined(document: Document, grids: list[Element], spares: list[Element]) -> 
         elif grid not in spares:
             meshes.append((grid.get("Name", ""), mesh))
         else:
-            meshes[0] = (
-                meshes[0][0],
-                meshes[0][1].without(*(f"the field {n!r} of another grid" for n in mesh.point_data | mesh.cell_data)),
-            )
+            name, first = meshes[0]
+            meshes[0] = name, first.without(f"the grid {grid.get('Name', '')!r}, which is not of this time step")
     if len(meshes) < 2:
         return merged([mesh for _, mesh in meshes])
     meshes.sort(key=lambda pair: (-top_dimension(pair[1].blocks), -pair[1].n_elements))
