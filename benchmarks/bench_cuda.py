@@ -23,6 +23,13 @@ def gpu_seconds(work):
     return seconds(lambda: (work(), torch.cuda.synchronize()), 20, 1)
 
 
+def captured(net, x):
+    graph, _ = torch.cuda.CUDAGraph(), net(x)
+    with torch.cuda.graph(graph):
+        y = net(x)
+    return lambda _: (graph.replay(), y)[1]
+
+
 def map_rows(name, K, count):
     f = sn.PLMap(K, smooth_values(K))
     points, truth = queries(K, f.values, count)
@@ -30,6 +37,7 @@ def map_rows(name, K, count):
     with tempfile.TemporaryDirectory() as folder:
         sn.export(net, path := Path(folder, "net.pt"))
         runs = {"torch": net, ".pt": torch.jit.load(path, "cuda")}
+    runs |= {"torch.compile": torch.compile(net, fullgraph=True), "captured": captured(net, x)}
     for interface, evaluate in runs.items():
         error = max(np.abs(evaluate(x).cpu().numpy() - truth).max() for _ in range(3))
         assert error < 1e-9, (name, interface, error)
@@ -57,6 +65,7 @@ def run(size):
     if not torch.cuda.is_available():
         return
     for name, make in MESHES.items():
+        torch.compiler.reset()
         yield from map_rows(name, make(), POINTS[size])
     for n in UNITS[size]:
         for batch in (256, 4096) if n <= MAX_DENSE else (256,):

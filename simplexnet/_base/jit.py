@@ -27,6 +27,7 @@ from numba.np.arrayobj import populate_array
 
 Size = tuple[int, ...]
 Kernel = Callable[..., Any]
+_INNER: dict[str, Any] = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 
 
 def size(n: int) -> Size:
@@ -44,10 +45,14 @@ def hot_kernel(function: Kernel) -> Kernel:
     return _cached(numba.njit(function, nogil=True, error_model="numpy", _nrt=False))
 
 
+def step(function: Kernel) -> Kernel:
+    """A part of a kernel that allocates no arrays, and that Python never calls."""
+    return numba.njit(function, **_INNER)
+
+
 def inline(function: Kernel) -> Kernel:
-    """A small step that allocates no arrays and is compiled into the kernels that call it."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return numba.njit(function, error_model="numpy", forceinline=True, **options)
+    """A small `step` that is compiled into the kernels that call it."""
+    return numba.njit(function, forceinline=True, **_INNER)
 
 
 def _cached(dispatcher: Any) -> Kernel:

@@ -148,6 +148,22 @@ class Map(Immutable, ABC):
         """The largest stretch of the map within a cell, as far as samples show it."""
         return float(np.nanmax(np.linalg.norm(np.nan_to_num(self.jacobian(self.sample_points(4000))), 2, axis=(1, 2))))
 
+    def _cell_jacobian(self, x: ArrayLike) -> Floats:
+        """`jacobian`, except that a point outside gets the derivative of the cell at its closest point."""
+        return self.jacobian(x)
+
+    def _scales(self) -> tuple[Floats, Floats, float]:
+        """The widths (s,) and largest coordinates (s, D) of a sample of the cells, and the largest value."""
+        raise NotImplementedError
+
+    def _middle(self) -> Floats:
+        """(m,) the middle of each output's range."""
+        raise NotImplementedError
+
+    def _shifted(self, before: Floats, after: Floats) -> dict[str, Any]:
+        """The arguments to `replace` that measure inputs from `before` and outputs from `after`."""
+        raise InputError(f"a {type(self).__name__} within a chain cannot be measured from another origin")
+
     def then(self, other: Map) -> Chain:
         """The map that applies this one and then `other`, also written `other @ self`."""
         return Chain([self, other])
@@ -319,11 +335,15 @@ class Chain(_Derived):
 
     def jacobian(self, x: ArrayLike) -> Floats:
         """(..., m, D) the derivative at each point, by the chain rule."""
-        product = self.maps[0].jacobian(x)
-        values = self.maps[0](x)
-        for link in self.maps[1:]:
-            product = _passing_nan(link.jacobian, values) @ product
-            values = _passing_nan(link, values)
+        return self._product(x, [link.jacobian for link in self.maps])
+
+    def _cell_jacobian(self, x: ArrayLike) -> Floats:
+        return self._product(x, [link._cell_jacobian for link in self.maps])
+
+    def _product(self, x: ArrayLike, jacobians: list[Callable[[Any], Floats]]) -> Floats:
+        product, values = jacobians[0](x), self.maps[0](x)
+        for link, jacobian in zip(self.maps[1:], jacobians[1:], strict=True):
+            product, values = _passing_nan(jacobian, values) @ product, _passing_nan(link, values)
         return product
 
     def inverse(self) -> Chain:
@@ -334,7 +354,8 @@ class Chain(_Derived):
 class Gradient(_Derived):
     """The derivative of the map `of`, as a map with m * D outputs, row by row.
 
-    It is exact for that map itself, even where that approximates another.
+    It is exact for that map itself, even where that approximates another. Where the map has values outside its
+    domain, its gradient is that at the closest point.
     """
 
     of: Map
@@ -366,7 +387,7 @@ class Gradient(_Derived):
 
     def __call__(self, x: ArrayLike) -> Floats:
         """(..., m * D) the derivative at points of shape (..., D)."""
-        jacobians = self.of.jacobian(x)
+        jacobians = self.of._cell_jacobian(x)
         return jacobians.reshape(*jacobians.shape[:-2], self.n_outputs)
 
     def jacobian(self, x: ArrayLike) -> Floats:

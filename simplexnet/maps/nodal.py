@@ -104,6 +104,18 @@ class NodalMap(Map):
         """The whole rows, given those of the columns that have values at the nodes."""
         return nodal
 
+    def _scales(self) -> tuple[Floats, Floats, float]:
+        corners = self.domain.points[self.index.nodes[:: 1 + len(self.index.nodes) // 1024]]
+        largest = np.nanmax(np.abs(self.values), initial=0)
+        return np.ptp(corners, axis=1).max(axis=1), np.abs(corners).max(axis=1), float(largest)
+
+    def _middle(self) -> Floats:
+        values = np.nan_to_num(self.values[np.unique(self.index.nodes)])
+        return (values.min(axis=0) + values.max(axis=0)) / 2
+
+    def _shifted(self, before: Floats, after: Floats) -> dict[str, Any]:
+        return {"domain": self.domain.with_points(self.domain.points - before), "values": self.values - after}
+
     def locate(self, x: ArrayLike) -> Location:
         """Where the map takes its value for each point, by its rule for points outside."""
         found = self.index.closest(x, self.reach)
@@ -146,21 +158,29 @@ class NodalMap(Map):
 
     def jacobian(self, x: ArrayLike) -> Floats:
         """(..., m, D) the derivative at each point, by the same rule for points outside as `f(x)`."""
+        return self._jacobian(x, True)
+
+    def _cell_jacobian(self, x: ArrayLike) -> Floats:
+        return self._jacobian(x, False)
+
+    def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
         rows, shape = as_rows(x, self.n_inputs)
         out = np.empty((len(rows), self.n_outputs, self.n_inputs))
 
         def write(start: int, stop: int, block: Floats, found: Location, slopes: Floats) -> None:
-            out[start:stop] = self._with_cell_columns(self._jacobians(block, found, slopes), found.cell, True)
+            out[start:stop] = self._with_cell_columns(
+                self._nodal_slopes(block, found, slopes, sliding), found.cell, True
+            )
             out[start:stop][found.cell < 0] = np.nan
 
-        if scan_slopes(self.index, rows, self.reach, write):
+        if scan_slopes(self.index, rows, self.reach, write, sliding):
             self._refuse_outside(rows)
         return out.reshape(shape + out.shape[1:])
 
-    def _jacobians(self, x: Floats, found: Location, slopes: Floats) -> Floats:
+    def _nodal_slopes(self, x: Floats, found: Location, slopes: Floats, sliding: bool) -> Floats:
         missing, vertices = found.cell[:, None] < 0, self.index.nodes[found.cell]
         result = (self.values[vertices] - self.values[vertices[:, :1]]).mT @ slopes
-        if self.outside == "extend":
+        if self.outside == "extend" and sliding:
             corners, weights = self.domain.points[vertices], np.where(missing, 0, found.weights)
             edges, frames = corners - corners[:, :1], self.frames[vertices]
             offsets = np.where(missing, 0, x - corners[:, 0] - (weights[:, None] @ edges)[:, 0])

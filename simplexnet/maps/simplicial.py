@@ -90,6 +90,10 @@ class SimplicialMap(PLMap):
             return PLMap(**revised(PLMap.to_state(self), changes))
         return super().replace(**changes)
 
+    def _shifted(self, before: Floats, after: Floats) -> dict[str, Any]:
+        K, L = self.domain, self.codomain
+        return {"domain": K.with_points(K.points - before), "codomain": L.with_points(L.points - after)}
+
     def __repr__(self) -> str:
         value, kind = self.error
         return f"SimplicialMap({self.domain} -> {self.codomain}, error {value:.3g} {kind})"

@@ -6,16 +6,18 @@ import torch
 
 from simplexnet._base.checks import one_of
 from simplexnet._base.errors import InputError
-from simplexnet.maps.base import Chain
+from simplexnet.maps.base import Chain, Gradient, Map
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
 from simplexnet.nets.export.runtime import FORMS
-from simplexnet.nets.network import ChainNetwork, MapNetwork
+from simplexnet.nets.network import ChainNetwork, GradientNetwork, MapNetwork
+from simplexnet.nets.relu.relu import ReluNetwork
 from simplexnet.nets.routed.routed import RoutedNetwork
+from simplexnet.nets.two_layer.two_layer import TwoLayerNetwork
 
 
 def compile(
-    f: PLMap | Chain,
+    f: Map,
     form: str = "routed",
     dtype: torch.dtype = torch.float64,
     trainable: bool = False,
@@ -48,9 +50,9 @@ def compile(
     limits
         The size limits of the two dense forms.
     """
-    if not isinstance(f, PLMap | Chain):
+    if not isinstance(f, Map):
         raise InputError(f"compile takes a map, not {type(f).__name__}")
-    links: list[Any] = list(f.maps) if isinstance(f, Chain) else [f]
+    links = Chain([f]).maps
     if one_of(form, FORMS, "form") == "routed":
         if limits:
             raise InputError(f"the routed form has no option {', '.join(limits)}")
@@ -62,19 +64,19 @@ def compile(
         raise InputError('the relu form equals a map only on its domain, so it has no "nearest" or "extend"')
     if values_input and len(links) > 1:
         raise InputError("a chain has no one set of vertex values to take as an input")
-    if origin:
-        links = float32.centred(links)
 
-    def network(link: PLMap) -> MapNetwork:
-        if form == "routed":
-            return RoutedNetwork(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
-        if form == "two-layer":
-            from simplexnet.nets.two_layer.two_layer import TwoLayerNetwork
+    def network(link: Any) -> MapNetwork:
+        if isinstance(link, Chain):
+            networks = [network(each) for each in link.maps]
+            return ChainNetwork(link, networks) if len(networks) > 1 else networks[0]
+        if form != "routed" and not isinstance(link, PLMap):
+            raise InputError(f"the {form} form is continuous and piecewise linear, and a {type(link).__name__} is not")
+        if form != "routed":
+            return (TwoLayerNetwork if form == "two-layer" else ReluNetwork)(link, dtype, **limits)
+        if isinstance(link, Gradient):
+            if values_input:
+                raise InputError("a gradient takes no values as an input; compile the map itself")
+            return GradientNetwork(network(link.of))
+        return RoutedNetwork(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
 
-            return TwoLayerNetwork(link, dtype, **limits)
-        from simplexnet.nets.relu.relu import ReluNetwork
-
-        return ReluNetwork(link, dtype, **limits)
-
-    networks = [network(link) for link in links]
-    return ChainNetwork(Chain(links), networks) if len(links) > 1 else networks[0]
+    return network(float32.centred(f) if origin else f)

@@ -1,13 +1,11 @@
 """When float32 can stand for a map."""
 
-from typing import Any
-
 import numpy as np
 
 from simplexnet._base.checks import Floats
-from simplexnet.geometry.locate.locator import Locator
-from simplexnet.maps.plmap import PLMap
-from simplexnet.maps.simplicial import SimplicialMap
+from simplexnet._base.errors import InputError
+from simplexnet.geometry.rounding import float_rounding
+from simplexnet.maps.base import Chain, Gradient, Map
 
 EPS = float(np.finfo(np.float32).eps)
 SLACK = 1e-6  # a weight this far below zero is rounding
@@ -19,18 +17,21 @@ OF_DIAGONAL, OF_CELL = 2e-5, 0.05
 SMALLEST, LARGEST = 1e-11, 1e15
 
 
-def rounding(locator: Locator) -> float:
-    """A distance that covers the float32 rounding of a point of the domain."""
-    return locator.rounding * EPS / float(np.finfo(np.float64).eps)
+def rounding(bounds: Floats) -> float:
+    """A distance that covers the float32 rounding of a point within `bounds`, (2, D), and of sums of its terms."""
+    return float_rounding(bounds) * EPS / float(np.finfo(np.float64).eps)
 
 
-def problem(f: PLMap) -> str | None:
+def problem(f: Map) -> str | None:
     """Why float32 cannot resolve the map, if it cannot."""
-    K, (lower, upper) = f.domain, f.locator.bounds
-    diagonal = float(np.linalg.norm(upper - lower))
-    corners = K.points[K.cells[:: 1 + len(K.cells) // 1024]]
-    sizes, magnitudes = np.ptp(corners, axis=1).max(axis=1), np.abs(corners).max(axis=(1, 2))
-    if not SMALLEST < diagonal < LARGEST or np.abs(f.values).max() > LARGEST**2:
+    if isinstance(f, Chain):
+        return next(filter(None, map(problem, f.maps)), None)
+    if isinstance(f, Gradient):
+        return problem(f.of)
+    (lower, upper), (sizes, magnitudes, largest) = f.bounds, f._scales()
+    lower, upper = lower[: magnitudes.shape[1]], upper[: magnitudes.shape[1]]
+    diagonal, magnitudes = float(np.linalg.norm(upper - lower)), magnitudes.max(axis=1)
+    if not SMALLEST < diagonal < LARGEST or largest > LARGEST**2:
         return f"a mesh of diagonal {diagonal:.3g}, or its values, pass the range of float32; use float64"
     step = EPS * float(np.abs([lower, upper]).max())
     if step <= OF_DIAGONAL * diagonal and np.median(OF_CELL * sizes - EPS * magnitudes) >= 0:
@@ -42,23 +43,19 @@ def problem(f: PLMap) -> str | None:
     )
 
 
-def centred(links: list[PLMap]) -> list[PLMap]:
-    """A chain's maps with each space's origin at the centre of its mesh, as recorded in their notes."""
-    values = links[-1].values[np.unique(links[-1].domain.cells)]
-    origins = [f.locator.bounds.mean(axis=0) for f in links] + [(values.min(axis=0) + values.max(axis=0)) / 2]
-    return [_shifted(*link) for link in zip(links, origins, origins[1:], strict=False)]
+def centred(f: Map) -> Map:
+    """The map with each space's origin at the centre of its mesh, as recorded in the notes."""
+    links = Chain([f]).maps
+    if isinstance(links[-1], Gradient):
+        inner = centred(links[-1].of)
+        if len(links) > 1:
+            raise InputError("origin=True cannot move a gradient at the end of a chain")
+        return Gradient(inner)
+    origins = [link.bounds.mean(axis=0) for link in links] + [links[-1]._middle()]
+    moved = [_shifted(*link) for link in zip(links, origins, origins[1:], strict=False)]
+    return Chain(moved) if isinstance(f, Chain) else moved[0]
 
 
-def _shifted(f: PLMap, before: Floats, after: Floats) -> PLMap:
-    if isinstance(f, SimplicialMap):
-        image: dict[str, Any] = {"codomain": f.codomain.with_points(f.codomain.points - after)}
-    else:
-        image = {"values": f.values - after}
+def _shifted(f: Map, before: Floats, after: Floats) -> Map:
     notes = f.notes | {"input_origin": before.tolist(), "output_origin": after.tolist()}
-    return f.replace(
-        error=f.error,
-        domain=f.domain.with_points(f.domain.points - before),
-        tolerance=f.tolerance,
-        notes=notes,
-        **image,
-    )
+    return f.replace(**f._shifted(before, after), tolerance=f.tolerance, error=f.error, notes=notes)

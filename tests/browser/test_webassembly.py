@@ -23,10 +23,18 @@ for (const rows of [0, many.length / 3]) {
 """
 
 
-@pytest.mark.parametrize(("K", "outside"), [(sn.box([0] * 3, [1] * 3, 5), "nan"), (sn.torus(), "extend")])
-def test_an_exported_file_runs_in_webassembly(tmp_path, K, outside):
+@pytest.mark.parametrize(
+    ("K", "outside", "form"),
+    [
+        (sn.box([0] * 3, [1] * 3, 5), "nan", "routed"),
+        (sn.torus(), "nan", "routed"),
+        (sn.torus(), "extend", "routed"),
+        (sn.box([0] * 3, [1] * 3, 2), "nan", "two-layer"),
+    ],
+)
+def test_an_exported_file_runs_in_webassembly(tmp_path, K, outside, form):
     f = sn.PLMap(K, np.sin(K.points), outside)
-    net = sn.compile(f, dtype=torch.float32)
+    net = sn.compile(f, form, dtype=torch.float32)
     sn.export(net, tmp_path / "pose.onnx")
     x = np.vstack([net.sample_points(500), K.points, [[99, 0, 0]]])
     (tmp_path / "x.json").write_text(json.dumps(x.ravel().tolist()))
@@ -35,4 +43,4 @@ def test_an_exported_file_runs_in_webassembly(tmp_path, K, outside):
     lines = subprocess.run(["node", "run.mjs"], cwd=tmp_path, check=True, stdout=subprocess.PIPE).stdout.splitlines()
     empty, y = (np.array(json.loads(line), dtype=float).reshape(-1, 3) for line in lines[-2:])
     assert len(empty) == 0 and np.isnan(y[-1]).all()
-    np.testing.assert_allclose(y[:-1], f(x[:-1]), atol=1e-5)
+    np.testing.assert_allclose(y[:-1], f(x[:-1]), atol=1e-5, rtol=0)

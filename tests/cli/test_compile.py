@@ -20,7 +20,7 @@ def test_the_horse(cli, shared, tmp_path):
     facts = cli("compile", *poses, "-o", tmp_path / "pose.onnx", "--json").json
     assert (facts["cells"], facts["error_kind"]) == (16843, "exact")
     rest, posed = map(sn.load, poses)
-    np.testing.assert_allclose(onnx_function(tmp_path / "pose.onnx")(rest.points), posed.points, atol=1e-11)
+    np.testing.assert_allclose(onnx_function(tmp_path / "pose.onnx")(rest.points), posed.points, atol=1e-11, rtol=0)
 
 
 def test_split_elements_are_reported(cli, shared, tmp_path):
@@ -59,7 +59,7 @@ def test_eval_reads_each_kind_of_points(cli, folder, tmp_path):
     for source, rounding in (("double.npz", 1e-15), ("double.onnx", 1e-6)):
         for points in ("x.npy", "x.csv", "result.vtu"):
             assert cli("eval", source, points, "-o", "y.npy", "--json").json["points"] == 16
-            np.testing.assert_allclose(np.load("y.npy"), 2 * SQUARE.points, atol=rounding)
+            np.testing.assert_allclose(np.load("y.npy"), 2 * SQUARE.points, atol=rounding, rtol=0)
     assert cli("eval", "double.npz", "x.csv").out.splitlines()[-1] == "2.0,2.0"
 
 
@@ -71,7 +71,7 @@ def test_eval_streams_and_keeps_the_old_file_on_error(cli, folder, monkeypatch):
     assert cli("eval", "double.npz", "x.npy", "-o", "y.npy", "--outside", "nan", "--json").json["outside"] == 1
     run = cli("eval", "double.npz", "x.npy", "-o", "y.npy")
     assert run.status == 1 and "from row 987" in run.err and "row 3" in run.err
-    np.testing.assert_allclose(np.load("y.npy"), np.where(x < 3, 2 * x, np.nan), atol=1e-15)
+    np.testing.assert_allclose(np.load("y.npy"), np.where(x < 3, 2 * x, np.nan), atol=1e-15, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ def test_point_files_give_a_map_and_its_held_out_error(cli, tmp_path):
     facts = cli("fit", tmp_path / "x.csv", tmp_path / "y.npy", "-o", tmp_path / "f.npz", "--json").json
     assert facts["pairs"] == 100
     assert 0 < facts["held_out_rms"] < 0.01
-    np.testing.assert_allclose(sn.load_map(tmp_path / "f.npz")([0.5, 0.4]), [0.25, 0.16], atol=0.005)
+    np.testing.assert_allclose(sn.load_map(tmp_path / "f.npz")([0.5, 0.4]), [0.25, 0.16], atol=0.005, rtol=0)
 
 
 def test_two_poses_are_met_within_eps(cli, tmp_path):

@@ -50,8 +50,8 @@ def test_a_t_junction_is_reported_only_if_it_disagrees(width, in_space):
     assert len(conflicts(sn.PLMap(K, [0, 2, 7, 1, 5])).cells) == 0
     found = conflicts(sn.PLMap(K, [0, 2, 7, 1.5, 5]))
     assert sorted(found.cells.tolist()) == [[0, 1], [0, 2]]
-    np.testing.assert_allclose(found.gaps, 0.5, atol=1e-4)
-    np.testing.assert_allclose(found.positions, [points[3]] * 2, atol=1e-5)
+    np.testing.assert_allclose(found.gaps, 0.5, atol=1e-4, rtol=0)
+    np.testing.assert_allclose(found.positions, [points[3]] * 2, atol=1e-5, rtol=0)
     assert "3 cells" in found.describe()
 
 
@@ -85,7 +85,7 @@ def test_a_body_wholly_inside_another():
 def test_surfaces_and_curves_that_cross():
     sheets = sn.Complex([[0, 1, 2], [0, 3, 4]], [[0, 0, 0], [4, 0, 0], [0, 4, 0], [1, 1, 1], [1, 1, -1]])
     found = conflicts(sn.PLMap(sheets, [0, 0, 0, 1, 3]))
-    np.testing.assert_allclose([*found.positions[0], found.gaps[0]], [1, 1, 0, 2], atol=1e-12)
+    np.testing.assert_allclose([*found.positions[0], found.gaps[0]], [1, 1, 0, 2], atol=1e-12, rtol=0)
     loop = sn.Complex([[0, 1], [1, 2], [2, 3]], [[0, 0], [2, 2], [2, 0], [0, 2]])
     found = conflicts(sn.PLMap(loop, [0, 1, 2, 3]))
     assert found.cells.tolist() == [[0, 2]]

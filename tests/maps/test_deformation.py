@@ -20,8 +20,8 @@ def test_real_pairs(shared, names):
     weights = np.random.default_rng(0).dirichlet(np.ones(rest.dim + 1), len(rest.cells))
     x, y = (np.einsum("ni,nid->nd", weights, pose.points[rest.cells]) for pose in (rest, deformed))
     f = sn.deformation(rest, deformed)
-    np.testing.assert_allclose(f(x), y, atol=1e-11 * np.ptp(y))
-    np.testing.assert_allclose(f(x.round(6)), y, atol=1e-3 * np.ptp(y))
+    np.testing.assert_allclose(f(x), y, atol=1e-11 * np.ptp(y), rtol=0)
+    np.testing.assert_allclose(f(x.round(6)), y, atol=1e-3 * np.ptp(y), rtol=0)
 
 
 def test_poses_whose_polygons_split_differently_correspond(tmp_path):
@@ -46,7 +46,7 @@ def test_the_rest_weld_serves_both_poses(tmp_path):
         (tmp_path / f"{name}.stl").write_text(f"solid s\n{facets}endsolid s\n")
     flat, bent = sn.load(tmp_path / "rest.stl"), sn.load(tmp_path / "folded.stl")
     assert bent.n_vertices < flat.n_vertices
-    np.testing.assert_allclose(sn.deformation(flat, bent)(rest.points), folded.points, atol=1e-15)
+    np.testing.assert_allclose(sn.deformation(flat, bent)(rest.points), folded.points, atol=1e-15, rtol=0)
 
 
 def test_a_sheet_that_folds_is_a_surface_in_space():
@@ -77,6 +77,6 @@ def test_a_point_cloud_stands_for_the_second_pose_of_a_welded_mesh(tmp_path):
     sn.save(sn.sphere(1), tmp_path / "rest.stl")
     rest = sn.load(tmp_path / "rest.stl")
     cloud = sn.Complex(np.arange(rest.n_vertices)[:, None], 2 * rest.points)
-    np.testing.assert_allclose(sn.deformation(rest, cloud)(rest.points), 2 * rest.points, atol=1e-15)
+    np.testing.assert_allclose(sn.deformation(rest, cloud)(rest.points), 2 * rest.points, atol=1e-15, rtol=0)
     with pytest.raises(sn.InputError, match="26 vertices and the deformed pose 1"):
         sn.deformation(rest, sn.Complex([[0]], [[0, 0, 0]]))

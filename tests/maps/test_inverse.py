@@ -20,7 +20,7 @@ def test_round_trip(dim, mirror):
     values[:, 0] *= mirror
     f = sn.PLMap(K, values, "nan")
     x = np.vstack([inside(K), K.points])
-    np.testing.assert_allclose(f.inverse()(f(x)), x, atol=1e-13)
+    np.testing.assert_allclose(f.inverse()(f(x)), x, atol=1e-13, rtol=0)
     assert np.isnan(f.inverse()(np.full((1, dim), 9.0))).all()
 
 
@@ -28,15 +28,15 @@ def test_a_sheet_lifted_into_space_and_back():
     K = sn.box([0, 0], [1, 1], 6)
     f = sn.PLMap(K, np.c_[K.points, np.sin(5 * K.points[:, 0])])
     x = inside(K)
-    np.testing.assert_allclose(f.inverse()(f(x)), x, atol=1e-13)
-    np.testing.assert_allclose(f.inverse().inverse()(x), f(x), atol=1e-13)
+    np.testing.assert_allclose(f.inverse()(f(x)), x, atol=1e-13, rtol=0)
+    np.testing.assert_allclose(f.inverse().inverse()(x), f(x), atol=1e-13, rtol=0)
 
 
 def test_a_layer_squeezed_below_the_tolerance_is_still_one_to_one():
     K = sn.box([0, 0], [3, 1], [3, 2])
     f = sn.PLMap(K, np.c_[np.interp(K.points[:, 0], [0, 1, 2, 3], [0, 1, 1 + 1e-8, 2]), K.points[:, 1]])
     x = inside(K)
-    np.testing.assert_allclose(f.inverse()(f(x)), x, atol=1e-7)
+    np.testing.assert_allclose(f.inverse()(f(x)), x, atol=1e-7, rtol=0)
 
 
 def test_collapsed_cells_are_named():
@@ -58,7 +58,7 @@ def test_a_strip_wound_onto_itself_flips_no_cell(turns, invertible):
     f = sn.PLMap(K, np.c_[radius * np.cos(angle), radius * np.sin(angle)])
     assert (f.stretches()["volume_change"] > 0).all()
     if invertible:
-        np.testing.assert_allclose(f.inverse()(f.values), K.points, atol=1e-12)
+        np.testing.assert_allclose(f.inverse()(f.values), K.points, atol=1e-12, rtol=0)
     else:
         with pytest.raises(sn.InputError, match="overlap"):
             f.inverse()

@@ -23,8 +23,8 @@ def random_map(dim, seed=0, **options):
 def test_agrees_with_scipy(dim):
     f, peer = random_map(dim, outside="nan", tolerance=0)
     x = np.random.default_rng(1).random((40_000, dim))
-    np.testing.assert_allclose(f(x), peer(x), atol=1e-10)
-    np.testing.assert_allclose(f(f.domain.points), f.values, atol=1e-11)
+    np.testing.assert_allclose(f(x), peer(x), atol=1e-10, rtol=0)
+    np.testing.assert_allclose(f(f.domain.points), f.values, atol=1e-11, rtol=0)
 
 
 @pytest.mark.parametrize(("scale", "shift", "rounding"), [(1e-9, 0, 1e-10), (1e9, 0, 1e-10), (1, 5e6, 1e-7)])
@@ -32,7 +32,7 @@ def test_scale_and_offset_change_nothing(scale, shift, rounding):
     K = sn.box([0] * 3, [1] * 3, 5)
     values, x = np.sin(5 * K.points), np.random.default_rng(0).random((3000, 3))
     moved = sn.PLMap(K.with_points(K.points * scale + shift), values)
-    np.testing.assert_allclose(moved(x * scale + shift), sn.PLMap(K, values)(x), atol=rounding)
+    np.testing.assert_allclose(moved(x * scale + shift), sn.PLMap(K, values)(x), atol=rounding, rtol=0)
 
 
 def test_slivers_lose_no_digits():
@@ -40,7 +40,7 @@ def test_slivers_lose_no_digits():
     K = sn.box([0, 0], [1, 1e-11], 3)
     K = K.with_points(K.points @ turn)
     x = np.random.default_rng(0).random((500, 2)) * [1, 1e-11] @ turn
-    np.testing.assert_allclose(sn.PLMap(K, K.points)(x), x, atol=1e-14)
+    np.testing.assert_allclose(sn.PLMap(K, K.points)(x), x, atol=1e-14, rtol=0)
 
 
 def test_a_constant_field_is_exact_on_faces():
@@ -75,14 +75,14 @@ def test_a_similarity_extends_to_all_space(K, mirror):
     matrix = 1.7 * Rotation.random(rng=0).as_matrix() * [1, 1, mirror]
     x = np.random.default_rng(0).normal(0, 5, (2000, 3))
     f = sn.deformation(K, K.with_points(K.points @ matrix + 3), "extend")
-    np.testing.assert_allclose(f(x), x @ matrix + 3, atol=1e-11)
+    np.testing.assert_allclose(f(x), x @ matrix + 3, atol=1e-11, rtol=0)
 
 
 def test_a_similarity_of_a_curve_or_a_hypersurface_extends():
     for ambient in (2, 4):
         K, rng = sn.sphere(1, dim=ambient - 1), np.random.default_rng(ambient)
         matrix, x = 0.3 * np.linalg.qr(rng.normal(size=(ambient, ambient)))[0], rng.normal(size=(100, ambient))
-        np.testing.assert_allclose(sn.PLMap(K, K.points @ matrix, "extend")(x), x @ matrix, atol=1e-13)
+        np.testing.assert_allclose(sn.PLMap(K, K.points @ matrix, "extend")(x), x @ matrix, atol=1e-13, rtol=0)
 
 
 def bent_sheet(outside):
@@ -94,7 +94,7 @@ def bent_sheet(outside):
 def test_an_offset_turns_with_the_normal_and_does_not_tear():
     u = np.linspace(0.1, 0.9, 4001)
     y = bent_sheet("extend")(np.c_[u, 0 * u + 0.5, 0 * u + 0.2])
-    np.testing.assert_allclose(y, np.c_[0.8 * np.sin(u), 0 * u + 0.5, 1 - 0.8 * np.cos(u)], atol=2e-4)
+    np.testing.assert_allclose(y, np.c_[0.8 * np.sin(u), 0 * u + 0.5, 1 - 0.8 * np.cos(u)], atol=2e-4, rtol=0)
     assert np.linalg.norm(np.diff(y, axis=0), axis=1).max() < u[1] - u[0]
 
 
@@ -110,7 +110,7 @@ def test_the_jacobian_matches_differences(outside):
 def test_bound_points_replay_frames():
     f, _ = random_map(2, outside="nan")
     x, frame = np.random.default_rng(0).random((200, 2)), np.cos(f.values)
-    np.testing.assert_allclose(f.bind(x) @ frame, f.replace(values=frame)(x), atol=1e-14)
+    np.testing.assert_allclose(f.bind(x) @ frame, f.replace(values=frame)(x), atol=1e-14, rtol=0)
 
 
 def test_apply_moves_its_own_rest_mesh_by_index():
@@ -127,8 +127,8 @@ def test_a_chain_is_not_resampled(tmp_path):
     sn.save(g @ f, tmp_path / "chain.npz")
     chain, x = sn.load_map(tmp_path / "chain.npz"), np.random.default_rng(0).random((50, 2))
     np.testing.assert_allclose(chain([[0.5, 0.5], [2, 2]]), [[1 / 16, 1 / 16], [np.nan, np.nan]])
-    np.testing.assert_allclose(chain.jacobian(x), g.jacobian(x / 2) / 2, atol=1e-14)
-    np.testing.assert_allclose(chain.inverse()(chain(x)), x, atol=1e-14)
+    np.testing.assert_allclose(chain.jacobian(x), g.jacobian(x / 2) / 2, atol=1e-14, rtol=0)
+    np.testing.assert_allclose(chain.inverse()(chain(x)), x, atol=1e-14, rtol=0)
 
 
 def test_shapes():

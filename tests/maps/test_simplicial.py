@@ -110,7 +110,7 @@ def test_composition_is_simplicial_where_the_complexes_match():
     both = winding(3) @ first
     x = first.domain.points[first.domain.cells].mean(axis=1)
     assert both.degree() == 6
-    np.testing.assert_allclose(both(x), winding(3)(first(x)), atol=1e-12)
+    np.testing.assert_allclose(both(x), winding(3)(first(x)), atol=1e-12, rtol=0)
     assert isinstance(first.then(winding(2)), sn.Chain)
     with pytest.raises(sn.InputError, match="another complex"):
         winding(2, abstract=True).then(winding(2, abstract=True))

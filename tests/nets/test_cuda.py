@@ -8,7 +8,6 @@ import torch
 
 import simplexnet as sn
 from simplexnet.nets.export.runtime import onnx_function
-from simplexnet.nets.routed.router import FEW
 from tests.nets.samples import awkward_points, graded, wavy
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -37,9 +36,19 @@ def test_a_compiled_map(domain, outside, form):
     net.cuda()
     for count in (len(x), 0, 1, 4):
         assert_same(net(x[:count].cuda()), expected[:count])
-    if form == "routed":  # A large batch goes through the stages.
-        copies = 4 * FEW // len(x)
-        assert_same(net(x.repeat(copies, 1).cuda()), expected.repeat(copies, 1))
+
+
+@pytest.mark.parametrize("domain", ["plane", "surface", "volume"])
+def test_a_graph_of_fixed_shape_can_be_captured(domain):
+    net = sn.compile(wavy(DOMAINS[domain]()))
+    points = torch.tensor(awkward_points(net))
+    expected, x, graph = net(points), torch.zeros_like(points).cuda(), torch.cuda.CUDAGraph()
+    net.cuda()(x)
+    with torch.cuda.graph(graph):
+        y = net(x)
+    x.copy_(points)
+    graph.replay()
+    assert_same(y, expected)
 
 
 @pytest.mark.parametrize("domain", ["interval", "plane", "volume"])
@@ -133,7 +142,7 @@ def test_a_module_on_the_gpu_exports_files_that_run_anywhere(tmp_path, name):
     for suffix in (".onnx", ".pt", ".pt2"):
         sn.export(net, tmp_path / f"net{suffix}")
     assert all(buffer.is_cuda for buffer in net.buffers())
-    np.testing.assert_allclose(onnx_function(tmp_path / "net.onnx")(x.numpy()), expected, atol=atol)
+    np.testing.assert_allclose(onnx_function(tmp_path / "net.onnx")(x.numpy()), expected, atol=atol, rtol=0)
 
     from torch.export.passes import move_to_device_pass
 

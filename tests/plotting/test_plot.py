@@ -49,7 +49,7 @@ def test_a_cut_away_removes_the_half_nearest_the_eye(up):
     assert sn.Complex(faces, points).measures.sum() == pytest.approx(2 * 4 + 4 * 2)
     assert (points.min(axis=0) + points.max(axis=0)) @ eye(up) < -0.5
     ax = sn.plot(cube, Figure().add_subplot(projection="3d"), up=up)
-    np.testing.assert_allclose((ax.get_proj() @ [*eye(up), 0])[:2], 0, atol=1e-9)  # matplotlib looks along it
+    np.testing.assert_allclose((ax.get_proj() @ [*eye(up), 0])[:2], 0, atol=1e-9, rtol=0)  # matplotlib looks along it
     assert len(scene(cube, cut=1).blocks[0]) == 6 * 32
 
 

@@ -53,8 +53,11 @@ class Index(Immutable, ABC):
         """The closest places to a block of points, and how many have none within `reach`."""
 
     @abstractmethod
-    def _differentiate(self, x: Floats, reach: float) -> tuple[Location, Floats]:
-        """The same places, and the (N, nodes, D) gradients of their weights: zero where the cell is -1."""
+    def _differentiate(self, x: Floats, reach: float, sliding: bool) -> tuple[Location, Floats]:
+        """The same places, and the (N, nodes, D) gradients of their weights: zero where the cell is -1.
+
+        With `sliding`, the place of a point outside moves only within its closest face.
+        """
 
     @abstractmethod
     def _sample(self, count: int, rng: np.random.Generator) -> Floats:
@@ -138,8 +141,8 @@ class Union(Index):
         found, _ = self._closest(x, lambda part, some: (part._search(some, reach)[0], None))
         return found, int((found.cell < 0).sum())
 
-    def _differentiate(self, x: Floats, reach: float) -> tuple[Location, Floats]:
-        return self._closest(x, lambda part, some: part._differentiate(some, reach))
+    def _differentiate(self, x: Floats, reach: float, sliding: bool) -> tuple[Location, Floats]:
+        return self._closest(x, lambda part, some: part._differentiate(some, reach, sliding))
 
     def _closest(
         self, x: Floats, ask: Callable[[Index, Floats], tuple[Location, Floats | None]]
@@ -199,13 +202,17 @@ def scan(index: Index, rows: Array, reach: float, use: Callable[[int, int, Float
 
 
 def scan_slopes(
-    index: Index, rows: Array, reach: float, use: Callable[[int, int, Floats, Location, Floats], None]
+    index: Index,
+    rows: Array,
+    reach: float,
+    use: Callable[[int, int, Floats, Location, Floats], None],
+    sliding: bool = True,
 ) -> int:
     """`scan`, with the (N, nodes, D) gradients of the weights as a last argument."""
 
     def block(start: int, stop: int) -> int:
         x = kernel_rows(rows[start:stop], index._ambient, index.tolerance)
-        found, slopes = index._differentiate(x, reach)
+        found, slopes = index._differentiate(x, reach, sliding)
         use(start, stop, x, found, slopes)
         return int((found.cell < 0).sum())
 

@@ -86,10 +86,10 @@ class Locator(Index):
             missed = tree_kernels.closest(boxes, children, K.points, K.cells, rows, reach, *sizes, x, *found)
         return found, missed
 
-    def _differentiate(self, x: Floats, reach: float) -> tuple[Location, Floats]:
+    def _differentiate(self, x: Floats, reach: float, sliding: bool) -> tuple[Location, Floats]:
         K, (found, _) = self.complex, self._search(x, reach)
         slopes = self.charts.gradients(found.cell.clip(0))
-        if (far := found.distance > self.tolerance).any():
+        if sliding and (far := found.distance > self.tolerance).any():
             slopes[far] = _face_slopes(K.points[K.cells[found.cell[far]]], found.weights[far])
         slopes[found.cell < 0] = 0
         return found, slopes

@@ -6,12 +6,20 @@ from collections.abc import Iterator
 import numpy as np
 
 from simplexnet._base.arrays import lengths, read_only, unit
-from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import Charts
 from simplexnet.geometry.locate.locator import Locator
-from simplexnet.geometry.locate.overlay_kernels import Cutters, Gaps, Pieces, Workspace, centre_borders, measure_gaps
+from simplexnet.geometry.locate.overlay_kernels import (
+    Cutters,
+    Gaps,
+    Pieces,
+    Workspace,
+    centre_borders,
+    link_rings,
+    measure_gaps,
+)
 from simplexnet.geometry.locate.polytope_kernels import most_vertices
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
@@ -87,6 +95,17 @@ def _pairs_by_direction(K: Complex, hub: int, star: Ints, reach: float) -> tuple
     return star[first], star[second]
 
 
+def overlapped(locator: Locator, x: Floats) -> Array:
+    """(N,) whether each point is in more than one cell, or within the tolerance of more than one."""
+    K, rows = locator.complex, np.flatnonzero(np.isfinite(x).all(axis=1))
+    owner, cell = locator.overlapping(x[rows], x[rows], locator.tolerance)
+    offsets, gradients = x[rows[owner]] - K.points[K.cells[cell, 0]], locator.charts.gradients(cell)
+    weights = np.einsum("nid,nd->ni", gradients, offsets) + np.eye(K.dim + 1)[0]
+    beyond = (weights < -locator.tolerance * lengths(gradients)).any(axis=1)
+    off_plane = lengths(np.einsum("nid,nd->ni", locator.charts.normals(cell), offsets)) > locator.tolerance
+    return np.bincount(rows[owner[~beyond & ~off_plane]], minlength=len(x)) > 1
+
+
 def as_cutters(pieces: Pieces, charts: Charts, along: float, across: float) -> Cutters:
     """`pieces` with their bounding planes, moved out by the distances `along` each cell and `across` it."""
     if len(charts.space) > MOST_COORDINATES:
@@ -157,22 +176,29 @@ def worst_of_each(groups: Ints, sizes: Floats) -> Ints:
     return tied[np.unique(groups[tied], return_index=True)[1]]
 
 
-def rim(points: Floats, cells: Ints) -> tuple[Ints, Ints]:
+def facing_corners(cells: Ints) -> Ints:
+    """(k, d + 1) for each corner, the next one round the facet opposite it, counted flat; or -1 if it is alone."""
+    order = np.argsort(cells, axis=1)
+    ascending = np.take_along_axis(cells, order, axis=1)
+    facets = np.empty_like(cells)
+    np.put_along_axis(facets, order, enumerate_faces([ascending], cells.shape[1] - 2).of_blocks[0][:, ::-1], axis=1)
+    facing = np.empty(cells.size, np.int64)
+    link_rings(facets.ravel(), np.full(cells.size, -1), facing)
+    return facing.reshape(cells.shape)
+
+
+def rim(points: Floats, cells: Ints, facing: Ints | None = None) -> tuple[Ints, Ints]:
     """`(cell, opposite corner)` for each facet that does not have exactly one cell on either side.
 
     That is the boundary, with both banks of each crack and the creases of each fold. The cells must fill
-    their space and have nonzero measure.
+    their space and have nonzero measure. `facing` is their `facing_corners`, if that is at hand.
     """
-    dim = cells.shape[1] - 1
+    facing = (facing_corners(cells) if facing is None else facing).ravel()
     order = np.argsort(cells, axis=1)
-    ascending = np.take_along_axis(cells, order, axis=1)
-    facets = enumerate_faces([ascending], dim - 1).of_blocks[0][:, ::-1]  # column i leaves out corner i
-    orientations = np.sign(signed_measures(points, ascending))
-    sides = orientations[:, None] * (-1.0) ** np.arange(dim + 1)
-    flat = facets.ravel()
-    inner = (np.bincount(flat) == 2) & (np.bincount(flat, sides.ravel()) == 0)
-    cell, rank = np.nonzero(~inner[facets])
-    return cell, order[cell, rank]
+    orientations = np.sign(signed_measures(points, np.take_along_axis(cells, order, axis=1)))
+    sides = (orientations[:, None] * (1 - 2 * (np.argsort(order, axis=1) & 1))).ravel()
+    inner = (facing >= 0) & (facing[facing] == np.arange(len(facing))) & (sides[facing] == -sides)
+    return np.divmod(np.flatnonzero(~inner), cells.shape[1])
 
 
 def outward_facets(locator: Locator, owners: Ints, opposite: Ints) -> tuple[Ints, Floats]:

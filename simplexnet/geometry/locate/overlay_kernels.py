@@ -202,3 +202,14 @@ def _compare(
         offset -= _blend(cutters.points, cutters.cells, cutter, axis, rows, vertex, corners)
         square += offset * offset
     gaps.misses[pair] = np.sqrt(square)
+
+
+@hot_kernel
+def link_rings(labels: Ints, first: Ints, following: Ints) -> None:
+    """Link the items of each label in a ring, and mark a lone one with -1. `first` is -1 for each label."""
+    for item in range(len(labels)):
+        head = first[labels[item]]
+        if head < 0:
+            first[labels[item]], following[item] = item, -1
+        else:
+            following[item], following[head] = head if following[head] < 0 else following[head], item

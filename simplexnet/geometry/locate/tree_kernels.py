@@ -162,7 +162,7 @@ def closest_on_face(
 
 
 @inline
-def _closest_in_cell(
+def closest_in_cell(
     points: Floats, cells: Ints, charts: Floats, cell: int, x: Floats, row: int, bound: float, best: Floats,
     corners: Size, space: Size,
 ) -> float:  # fmt: skip
@@ -249,7 +249,7 @@ def closest(
             for k in range(leaves):
                 i = at_cells[k]
                 candidate, best = np.uint32(~targets[i]), weights[rows[i]]
-                gap = _closest_in_cell(points, cells, charts, candidate, x, rows[i], bounds[i], best, corners, space)
+                gap = closest_in_cell(points, cells, charts, candidate, x, rows[i], bounds[i], best, corners, space)
                 if gap < bounds[i]:
                     bounds[i], cell[rows[i]] = gap, candidate
         for i in range(started):

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import size
-from simplexnet.nets.graph.tracing import tracing
+from simplexnet.nets.graph.tracing import tracing, transformed
 from simplexnet.nets.hnn import hnn_kernels as kernels
 from simplexnet.nets.hnn.simd import LANES
 
@@ -83,7 +83,7 @@ class HasseLayers(nn.Module):
 
     def forward(self, vertices: Tensor, readout: Tensor) -> Tensor:
         weight, bias = self.weight, self.bias
-        if _kernels_apply(vertices, weight):
+        if _kernels_apply(vertices, weight, bias, readout):
             return _Kernels.apply(vertices, weight, bias, readout, self)
         return read_out(self.plain(vertices, weight, bias), readout, self.spans)
 
@@ -106,14 +106,13 @@ class DenseLayers(nn.Module):
         return read_out(levels, readout, self.spans)
 
 
-def _kernels_apply(vertices: Tensor, weight: Tensor) -> bool:
+def _kernels_apply(vertices: Tensor, *parameters: Tensor) -> bool:
     return (
         not tracing()
         and vertices.is_cpu
-        and vertices.dtype == weight.dtype in (torch.float32, torch.float64)
+        and vertices.dtype == parameters[0].dtype in (torch.float32, torch.float64)
         and not torch.is_autocast_enabled("cpu")
-        and not torch._C._are_functorch_transforms_active()
-        and torch.autograd.forward_ad._current_level < 0
+        and not transformed(vertices, *parameters)
     )
 
 

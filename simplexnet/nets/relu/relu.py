@@ -13,8 +13,9 @@ from torch.nn import functional
 
 from simplexnet._base.checks import whole, within_limit
 from simplexnet.maps.plmap import PLMap
+from simplexnet.nets.graph.operators import add_constant
 from simplexnet.nets.graph.tracing import tracing
-from simplexnet.nets.network import Layer, MapNetwork, add_constant
+from simplexnet.nets.network import Layer, MapNetwork
 from simplexnet.nets.relu.relu_layers import Affine, relu_layers
 
 MAX_DENSE_WEIGHTS = 32_000_000  # zeros included: 256 MB in float64

@@ -19,6 +19,7 @@ from scipy import sparse
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.geometry.locate.index import parts_of
 from simplexnet.geometry.locate.overlay import rim
 from simplexnet.maps.conflicts import conflicts
 from simplexnet.maps.plmap import PLMap
@@ -47,6 +48,10 @@ def relu_layers(f: PLMap, precision: float) -> list[Affine]:
         raise InputError(
             f'form="relu" needs cells that fill their space, not of dimension {K.dim} in {K.ambient_dim}D. '
             + OTHER_FORMS
+        )
+    if len(parts_of(f.index)) > 1:
+        raise InputError(
+            f'form="relu" needs cells that fill their space, and this mesh has free beams or shells. {OTHER_FORMS}'
         )
     if len((found := conflicts(f)).cells):
         raise InputError(f"a ReLU network is continuous, and this map is not: {found.describe()}. {OTHER_FORMS}")

@@ -9,9 +9,9 @@ from torch import Tensor
 from simplexnet._base.arrays import read_only
 from simplexnet._base.checks import Floats
 from simplexnet._base.threads import THREADS, run_blocks
-from simplexnet.geometry.locate.index import Location
+from simplexnet.geometry.locate.index import Index, Location, scan_slopes
+from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.nodal_kernels import spread
-from simplexnet.maps.plmap import PLMap
 
 
 def as_float64(tensor: Tensor) -> Floats:
@@ -20,14 +20,20 @@ def as_float64(tensor: Tensor) -> Floats:
 
 
 class Locate(torch.autograd.Function):
-    """Points (N, D) -> their cells, their weights and the gradients of those, as constants."""
+    """Points (N, D) -> their cells, those cells' nodes, their weights and the gradients of those, as constants."""
 
     @staticmethod
-    def forward(x: Tensor, f: PLMap, reach: float) -> tuple[Tensor, Tensor, Tensor]:
-        found, gradients = f.locator._differentiate(as_float64(x), reach)
-        found.weights[found.cell < 0] = 0
-        weights, slopes = torch.from_numpy(found.weights), torch.from_numpy(gradients)
-        return torch.from_numpy(found.cell), weights.to(x.dtype), slopes.to(x.dtype)
+    def forward(x: Tensor, index: Index, reach: float) -> tuple[Tensor, ...]:
+        cell, weights = np.empty(len(x), np.int64), np.empty((len(x), index.nodes.shape[1]))
+        slopes = np.empty((*weights.shape, x.shape[1]))
+
+        def keep(start: int, stop: int, _: Floats, found: Location, gradients: Floats) -> None:
+            cell[start:stop], weights[start:stop], slopes[start:stop] = found.cell, found.weights, gradients
+
+        scan_slopes(index, x.detach().numpy(), reach, keep)
+        weights[cell < 0] = 0
+        floats = (torch.from_numpy(array).to(x.dtype) for array in (weights, slopes))
+        return torch.from_numpy(cell), torch.from_numpy(index.nodes[cell]), *floats
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
@@ -38,17 +44,17 @@ class Locate(torch.autograd.Function):
         return None, None, None
 
     @staticmethod
-    def vmap(info: Any, in_dims: Any, x: Tensor, f: PLMap, reach: float) -> Any:
+    def vmap(info: Any, in_dims: Any, x: Tensor, index: Index, reach: float) -> Any:
         batches = x.movedim(in_dims[0], 0)
-        results = Locate.apply(batches.flatten(0, 1), f, reach)
-        return tuple(result.unflatten(0, batches.shape[:2]) for result in results), (0, 0, 0)
+        results = Locate.apply(batches.flatten(0, 1), index, reach)
+        return tuple(result.unflatten(0, batches.shape[:2]) for result in results), (0, 0, 0, 0)
 
 
 class Interpolate(torch.autograd.Function):
     """Vertex values (n, m) -> their values at located points (N, m)."""
 
     @staticmethod
-    def forward(ctx: Any, values: Tensor, f: PLMap, found: Location) -> Tensor:
+    def forward(ctx: Any, values: Tensor, f: NodalMap, found: Location) -> Tensor:
         ctx.place = f, found
         return torch.from_numpy(f.at(found, as_float64(values))).to(values.dtype)
 
@@ -61,13 +67,13 @@ class Spread(torch.autograd.Function):
     """The transpose of `Interpolate`."""
 
     @staticmethod
-    def forward(ctx: Any, rows: Tensor, f: PLMap, found: Location) -> Tensor:
+    def forward(ctx: Any, rows: Tensor, f: NodalMap, found: Location) -> Tensor:
         ctx.place = f, found
         array = as_float64(rows)
 
         def block(start: int, stop: int) -> Floats:
             totals = np.zeros((len(f.values), array.shape[1]))
-            spread(f.domain.cells, found.cell[start:stop], found.weights[start:stop], array[start:stop], totals)
+            spread(f.index.nodes, found.cell[start:stop], found.weights[start:stop], array[start:stop], totals)
             return totals
 
         first, *others = run_blocks(block, len(array), max(-(-len(array) // THREADS), len(f.values), 1 << 14))

@@ -15,12 +15,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simplexnet._base.checks import Ints, whole, within_limit
+from simplexnet._base.checks import Array, Floats, Ints, whole, within_limit
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.simplicial import SimplicialMap, holders
+from simplexnet.nets.graph.operators import Constants, add_constant, combined, pick
+from simplexnet.nets.graph.place import Place
 from simplexnet.nets.graph.tracing import tracing
-from simplexnet.nets.network import Layer, MapNetwork, add_constant
-from simplexnet.nets.two_layer.cell_gate import CellGate
+from simplexnet.nets.network import Layer, MapNetwork
+from simplexnet.nets.two_layer.cell_gate import CellGate, gate_reach
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -63,27 +65,34 @@ class TwoLayerNetwork(MapNetwork):
 
     def __init__(self, f: PLMap, dtype: torch.dtype = torch.float64, max_parameters: int = MAX_PARAMETERS) -> None:
         super().__init__(f, dtype)
-        K = f.domain
+        cells = f.index.nodes
         if isinstance(f, SimplicialMap):
-            L, points, images = f.codomain, f.codomain.points, f.vertex_map[K.cells]
+            L, points, images = f.codomain, f.codomain.points, f.vertex_map[cells]
             padded = (np.pad(b, [(0, 0), (0, L.dim + 1 - b.shape[1])], constant_values=-1) for b in L.blocks)
             corners, owners = np.concatenate(list(padded)), holders(L, images)
         else:
-            points, images, corners, owners = f.values, K.cells, K.cells, np.arange(len(K.cells))
+            points, images, corners, owners = f.values, cells, cells, np.arange(len(cells))
         # The vertex of L that each neuron of the two hidden layers stands for: W2 is 1 where they are equal.
         self._images: Ints = images
         self._corners: Ints = corners
         total = sum(layer.parameters for layer in self.layers())
         within_limit(total, whole(max_parameters, "max_parameters"), "parameters", "max_parameters")
 
-        self.gate = CellGate(f.locator, f.reach, dtype)
         add_constant(self, "weight3", np.vstack([points, np.zeros_like(points[0])])[corners.ravel()].T, dtype)
         # For each neuron of hidden 1, the neuron that it feeds in a cell that ψ accepts whenever φ passes it.
         slots = (corners[owners, None] == images[..., None]).argmax(axis=2)
         add_constant(self, "feeds", owners[:, None] * corners.shape[1] + slots, dtype)
         self.extends = f.outside == "extend"
         if self.extends:
-            add_constant(self, "frames", f.frames, dtype)
+            add_constant(self, "frames", f.frames.reshape(len(f.values), -1).T, dtype)
+
+    def build(self, plan: None, constants: Constants) -> CellGate:
+        return CellGate(self.map.index, self.map.reach, constants)
+
+    @property
+    def gate(self) -> CellGate:
+        """The first hidden layer."""
+        return self.graph()
 
     @property
     def weight1(self) -> Tensor:
@@ -117,7 +126,7 @@ class TwoLayerNetwork(MapNetwork):
         """Both hidden layers in full, for a few points (N, D)."""
         cell, weights, _, found = self.gate(x.to(self.dtype))
         first = weights.new_zeros((len(x), *self._images.shape))
-        first[torch.arange(len(x)), cell] = torch.where(found[:, None], weights, 0)
+        first[torch.arange(len(x)), cell] = torch.where(found, weights, 0).T
         second = (self.weight2 @ first.flatten(1).T).T
         sums = second.unflatten(1, self._corners.shape).sum(dim=2)
         return Activations(first.flatten(1), second, sums >= 1 - 16 * torch.finfo(self.dtype).eps)
@@ -129,14 +138,17 @@ class TwoLayerNetwork(MapNetwork):
         return torch.cat([self._evaluate(part) for part in parts])
 
     def _evaluate(self, x: Tensor) -> Tensor:
-        cell, weights, offset, found = self.gate(x)
-        positions = self.weight3.T[self.feeds.index_select(0, cell)]  # (N, n + 1, outputs)
-        # Differences keep a constant map exact, and a large offset out of the products.
-        y = positions[:, 0] + (weights[..., None] * (positions - positions[:, :1])).sum(dim=1)
+        gate = self.gate
+        cell, weights, offset, found = gate(x)
+        neurons, mixing = list(pick(self.feeds.T, cell).unbind()), list(weights.unbind()[1:])
+        y = Place(cell, neurons, mixing, found, None, []).mix(self.weight3)
         if self.extends:
-            frames = (weights[..., None, None] * self.frames[self.gate.cells.index_select(0, cell)]).sum(dim=1)
-            y = y + (frames * offset[:, None]).sum(dim=2)
-        return torch.where(found[:, None], y, torch.nan)
+            frames = Place(cell, list(pick(gate.cells, cell).unbind()), mixing, found, None, []).mix(self.frames)
+            y = y + combined(frames.reshape(self.out_features, self.in_features, -1).unbind(1), offset.unbind())
+        return torch.where(found, y, torch.nan).T.contiguous()
+
+    def settled(self, x: Floats) -> Array:
+        return np.ones(len(x), bool)  # Its graph is the same in every runtime.
 
     def layers(self) -> list[Layer]:
         first, second = self._images.size, self._corners.size
@@ -148,4 +160,6 @@ class TwoLayerNetwork(MapNetwork):
         ]
 
     def metadata(self) -> dict[str, Any]:
-        return super().metadata() | ({"outside": self.map.outside, "reach": self.gate.reach} if self.gate.wide else {})
+        f, facts = self.map, super().metadata()
+        wide = {"outside": f.outside, "reach": gate_reach(f.index, f.reach, self.dtype)[1]}
+        return facts | wide if f.reach == np.inf else facts

@@ -56,12 +56,12 @@ def test_agrees_with_brute_force(dim, ambient):
     inside = np.vstack([points_in(K, rng, 2000), K.points])
     found = locator(inside)
     assert (found.cell >= 0).all() and found.weights.min() > -1e-11
-    np.testing.assert_allclose(position(K, found), inside, atol=1e-13)
+    np.testing.assert_allclose(position(K, found), inside, atol=1e-13, rtol=0)
 
     x = np.vstack([rng.normal(0.5, 1, (25, ambient)), inside[:25] + rng.normal(0, 1e-7, (25, ambient))])
     nearest = locator.closest(x)
-    np.testing.assert_allclose(nearest.distance, [brute_distance(K, point) for point in x], atol=1e-10)
-    np.testing.assert_allclose(np.linalg.norm(position(K, nearest) - x, axis=1), nearest.distance, atol=1e-12)
+    np.testing.assert_allclose(nearest.distance, [brute_distance(K, point) for point in x], atol=1e-10, rtol=0)
+    np.testing.assert_allclose(np.linalg.norm(position(K, nearest) - x, axis=1), nearest.distance, atol=1e-12, rtol=0)
     assert np.array_equal(locator(x).cell < 0, nearest.distance > locator.tolerance)
 
 
@@ -110,7 +110,7 @@ def test_a_hole_is_outside():
     K = sn.Complex(K.cells[np.abs(K.points[K.cells].mean(axis=1) - 1.5).max(axis=1) > 0.5], K.points)
     found = sn.Locator(K)([[1.5, 1.6], [0.5, 1.5], [1, 1.5], [np.nan, 1], [np.inf, 1]])
     assert (found.cell >= 0).tolist() == [False, True, True, False, False]
-    np.testing.assert_allclose(found.distance, [0.4, 0, 0, np.nan, np.nan], atol=1e-15)
+    np.testing.assert_allclose(found.distance, [0.4, 0, 0, np.nan, np.nan], atol=1e-15, rtol=0)
     assert np.isnan(found.weights[[0, 3, 4]]).all()
 
 

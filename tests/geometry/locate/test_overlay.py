@@ -39,7 +39,7 @@ def test_gaps_match_linear_programming(a, b, space):
         for i, j in zip(first.cells, second.cells, strict=True)
     ]
     assert 0 < (gaps.sizes >= 0).sum() < count
-    np.testing.assert_allclose(gaps.sizes, expected, atol=1e-8)
+    np.testing.assert_allclose(gaps.sizes, expected, atol=1e-8, rtol=0)
     assert gaps.misses.max() < 1e-10
 
 

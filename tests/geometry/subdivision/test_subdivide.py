@@ -78,7 +78,7 @@ def test_data_is_carried_over(method):
     K = K.with_data({"tensor": tensor, "id": 10 * np.arange(9), "name": list("abcdefghi")}, {"id": np.arange(8)})
     L = sn.subdivide(K, method, 2)
     assert L.point_data["tensor"].dtype == np.float32
-    assert np.allclose(L.point_data["tensor"], L.points[:, :, None] * [1, 2, 3], atol=1e-6)
+    assert np.allclose(L.point_data["tensor"], L.points[:, :, None] * [1, 2, 3], atol=1e-6, rtol=0)
     assert set(L.point_data["id"]) == set(K.point_data["id"])
     assert np.array_equal(L.point_data["name"], K.point_data["name"][L.point_data["id"] // 10])
     assert np.array_equal(L.cell_data["id"], sn.subdivide(K, method, 2, return_maps=True).parents)

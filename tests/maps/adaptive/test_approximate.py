@@ -83,7 +83,7 @@ def test_fresh_points_find_nothing_above_the_error(text, K, eps, kind):
     f = sn.approximate(text, K, eps, prove=kind == "proven")
     assert f.error.kind == kind
     assert eps / 4 < largest_error(f, opaque(text, K.ambient_dim), 100_000) <= f.error.value <= eps
-    assert np.isclose(f.domain.measures.sum(), K.measures.sum(), atol=0)
+    assert np.isclose(f.domain.measures.sum(), K.measures.sum(), atol=0, rtol=1e-12)
 
 
 def test_a_proof_finds_a_spike():

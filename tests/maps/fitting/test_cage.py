@@ -23,7 +23,9 @@ def refined(request):
 def test_pins_follow_their_points_through_refinement(refined):
     cage, constraints = refined
     assert constraints.weights.min() > -1e-12
-    np.testing.assert_allclose(constraints.matrix(cage.complex) @ cage.complex.points, constraints.x, atol=1e-13)
+    np.testing.assert_allclose(
+        constraints.matrix(cage.complex) @ cage.complex.points, constraints.x, atol=1e-13, rtol=0
+    )
 
 
 def test_refining_keeps_the_function(refined):
@@ -31,7 +33,7 @@ def test_refining_keeps_the_function(refined):
     cage.values = np.sin(9 * cage.complex.points[:, :1])
     before = sn.PLMap(cage.complex, cage.values)(constraints.x)
     assert cage.refine_worst(constraints, constraints.x[:, 0], 2 * len(cage.complex.cells))
-    np.testing.assert_allclose(sn.PLMap(cage.complex, cage.values)(constraints.x), before, atol=1e-12)
+    np.testing.assert_allclose(sn.PLMap(cage.complex, cage.values)(constraints.x), before, atol=1e-12, rtol=0)
 
 
 def test_exactly_the_affine_functions_do_not_bend(refined):
@@ -41,7 +43,7 @@ def test_exactly_the_affine_functions_do_not_bend(refined):
     cage.refine_worst(constraints, constraints.x[:, 0], 2 * len(cage.complex.cells))
     K = cage.complex
     kinks = bending(cage, constraints, constraints.matrix(K)).kinks.toarray()
-    np.testing.assert_allclose(kinks @ np.c_[K.points, np.ones(K.n_vertices)], 0, atol=1e-12)
+    np.testing.assert_allclose(kinks @ np.c_[K.points, np.ones(K.n_vertices)], 0, atol=1e-12, rtol=0)
     assert np.linalg.matrix_rank(kinks) == K.n_vertices - K.dim - 1
 
 
@@ -59,4 +61,4 @@ def test_multigrid_reaches_the_objective_of_a_direct_solver(refined, smoothing):
 def test_a_product_in_blocks_is_the_product(monkeypatch):
     monkeypatch.setattr("simplexnet.maps.fitting.multigrid.ENTRIES", (10, 50))
     a, b = (random_array(shape, density=0.2, rng=0, format="csr") for shape in [(41, 30), (30, 41)])
-    np.testing.assert_allclose(product(a, b, a).toarray(), a.toarray() @ b.toarray() @ a.toarray(), atol=1e-12)
+    np.testing.assert_allclose(product(a, b, a).toarray(), a.toarray() @ b.toarray() @ a.toarray(), atol=1e-12, rtol=0)

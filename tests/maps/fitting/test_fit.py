@@ -27,7 +27,7 @@ def rms(a, b):
 def test_affine_maps_are_reproduced_over_the_whole_cage(dim, outputs, eps):
     matrix, x = cloud(dim, outputs, 1), cloud(10, dim)
     f = sn.fit(x, x @ matrix + 3, eps)
-    np.testing.assert_allclose(f.values, f.domain.points @ matrix + 3, atol=1e-12)
+    np.testing.assert_allclose(f.values, f.domain.points @ matrix + 3, atol=1e-12, rtol=0)
     assert len(f.notes["history"]) == 1
 
 
@@ -111,13 +111,13 @@ def test_coplanar_points_carry_the_space_round_them_along(count, decimals, eps):
     x = tilt.apply(cloud(count, 3) * [1, 1, 0]).round(decimals)
     f = sn.fit(x, (2 * turn.apply(x) + 1).round(decimals), eps)
     off = x + tilt.apply([0, 0, 0.2])
-    np.testing.assert_allclose(f(off), 2 * turn.apply(off) + 1, atol=1e-4)
+    np.testing.assert_allclose(f(off), 2 * turn.apply(off) + 1, atol=1e-4, rtol=0)
 
 
 def test_an_affine_map_of_a_thin_slab_is_still_exact():
     matrix, x = cloud(3, 3, 1), cloud(20, 3) * [1, 1, 1e-5]
     f = sn.fit(x, x @ matrix)
-    np.testing.assert_allclose(f.values, f.domain.points @ matrix, atol=1e-9)
+    np.testing.assert_allclose(f.values, f.domain.points @ matrix, atol=1e-9, rtol=0)
 
 
 def test_a_bent_sheet_stays_tame_off_its_plane():
@@ -153,7 +153,7 @@ def test_the_callers_cage_is_kept_and_its_own_functions_are_recovered(resolution
     cage, x = sn.box([0, 0], [1, 1], resolution), cloud(40 * resolution**2, 2)
     f = sn.fit(x, sn.PLMap(cage, wave(cage.points))(x), cage=cage)
     assert f.domain is cage
-    np.testing.assert_allclose(f.values, wave(cage.points), atol=1e-3)
+    np.testing.assert_allclose(f.values, wave(cage.points), atol=1e-3, rtol=0)
 
 
 def test_the_callers_cage_is_refined_only_for_eps():

@@ -33,7 +33,7 @@ def test_every_format_runs_alone_and_equals_the_map(tmp_path):
     f = sn.PLMap(K, np.sin(3e9 * K.points), "nan", error=(0.25, "proven"), notes={"formula": "sin(3e9*x)"})
     net = sn.compile(f)
     on = np.vstack([net.sample_points(2000), K.points, K.points[K.simplices(1)].mean(axis=1)])
-    x = np.vstack([on, on + np.random.default_rng(0).normal(0, f.tolerance, on.shape)])
+    x = np.vstack([on, on + np.random.default_rng(0).normal(0, 1e5 * f.tolerance, on.shape)])
     x[1:4] = [[np.nan, 0, 0], [0, np.inf, 0], [0, 0, 0]]
     np.save(tmp_path / "x.npy", x)
     for suffix in ("onnx", "pt", "pt2"):
@@ -41,7 +41,7 @@ def test_every_format_runs_alone_and_equals_the_map(tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {"x.npy", "net.onnx", "net.pt", "net.pt2"}
     subprocess.run([sys.executable, "-W", "ignore", "-c", STRANGER], cwd=tmp_path, check=True)
     for suffix in ("onnx", "pt", "pt2"):
-        np.testing.assert_allclose(np.load(tmp_path / f"{suffix}.npy"), f(x), atol=1e-11)
+        np.testing.assert_allclose(np.load(tmp_path / f"{suffix}.npy"), f(x), atol=1e-11, rtol=0)
         facts = read_metadata(tmp_path / f"net.{suffix}")
         assert (facts["error"], facts["error_kind"], facts["formula"]) == (0.25, "proven", "sin(3e9*x)")
         assert str(Path(sn.__file__).parent).encode() not in (tmp_path / f"net.{suffix}").read_bytes()
@@ -49,7 +49,14 @@ def test_every_format_runs_alone_and_equals_the_map(tmp_path):
     model = onnx.load(tmp_path / "net.onnx")
     onnx.checker.check_model(model, full_check=True)
     assert {node.domain for node in model.graph.node} == {""}
-    assert not {node.op_type for node in model.graph.node} & {"Loop", "Scan"}
+    assert not {node.op_type for node in model.graph.node} & {
+        "Loop",
+        "Scan",
+        "If",
+        "NonZero",
+        "ScatterElements",
+        "ScatterND",
+    }
 
 
 @pytest.mark.parametrize("dim", [1, 2, 3])
@@ -59,7 +66,7 @@ def test_onnx_extends_within_its_reach(tmp_path, dim):
     sn.export(sn.compile(f, reach=0.3), tmp_path / "net.onnx")
     x = np.random.default_rng(0).uniform(-0.5, 1.5, (3000, dim))
     expected = np.where(np.linalg.norm(x - x.clip(0, 1), axis=1, keepdims=True) <= 0.3, f(x), np.nan)
-    np.testing.assert_allclose(onnx_function(tmp_path / "net.onnx")(x), expected, atol=1e-12)
+    np.testing.assert_allclose(onnx_function(tmp_path / "net.onnx")(x), expected, atol=1e-12, rtol=0)
     assert read_metadata(tmp_path / "net.onnx")["reach"] == 0.3
 
 
@@ -69,7 +76,7 @@ def test_one_file_plays_every_frame(tmp_path, K, outside):
     sn.export(net, tmp_path / "net.onnx")
     run, x = onnx_function(tmp_path / "net.onnx"), net.sample_points(50) + rng.normal(0, 0.03, (50, K.ambient_dim))
     for frame in rng.random((3, *K.points.shape)):
-        np.testing.assert_allclose(run(x, frame), sn.PLMap(K, frame, outside)(x), atol=1e-13)
+        np.testing.assert_allclose(run(x, frame), sn.PLMap(K, frame, outside)(x), atol=1e-13, rtol=0)
 
 
 def test_torchscript_leaves_the_graph_unfused(tmp_path):

@@ -155,4 +155,4 @@ def test_exports(architecture, suffix, tmp_path):
     net, x, path = unit(PAPER, 2, 4, architecture=architecture), rows(40, 7).detach(), tmp_path / f"unit{suffix}"
     sn.export(net, path)
     found = onnx_function(path)(x.numpy()) if suffix == ".onnx" else torch.jit.load(path)(x).detach()
-    np.testing.assert_allclose(found, net(x).detach(), atol=1e-12)
+    np.testing.assert_allclose(found, net(x).detach(), atol=1e-12, rtol=0)

@@ -115,8 +115,8 @@ def test_weights_grow_linearly_and_the_layers_are_the_network():
     for layer in net.affine:
         y = units @ layer.weight.T + layer.bias
         units = np.maximum(y, 0)
-    np.testing.assert_allclose(y, f(x), atol=1e-12)
-    np.testing.assert_allclose(net.sequential()(torch.from_numpy(x)).detach(), f(x), atol=1e-12)
+    np.testing.assert_allclose(y, f(x), atol=1e-12, rtol=0)
+    np.testing.assert_allclose(net.sequential()(torch.from_numpy(x)).detach(), f(x), atol=1e-12, rtol=0)
     assert {type(module) for module in net.sequential()} == {torch.nn.Linear, torch.nn.ReLU}
     assert "pieces: width 144" in repr(net)
     assert error(f, x, pickle.loads(pickle.dumps(net))) < 1e-12
@@ -135,7 +135,7 @@ def test_gradients_are_the_jacobian():
     f = rough(sn.disc(3), 1)
     x = torch.tensor([[0.11, 0.23], [-0.41, 0.37]], dtype=torch.float64, requires_grad=True)
     sn.compile(f, "relu")(x).sum().backward()
-    np.testing.assert_allclose(x.grad, f.jacobian(x.detach().numpy())[:, 0], atol=1e-9)
+    np.testing.assert_allclose(x.grad, f.jacobian(x.detach().numpy())[:, 0], atol=1e-9, rtol=0)
 
 
 def test_float32_also_by_conversion():
@@ -158,7 +158,7 @@ def test_onnx_is_gemm_and_relu_up_to_the_limit(tmp_path, dense):
     assert facts["outside"].startswith("never NaN")
     assert facts["operators"].startswith("Gemm" if dense else "Gather")
     (y,) = onnxruntime.InferenceSession(tmp_path / "net.onnx").run(None, {"x": x})
-    np.testing.assert_allclose(y, f(x), atol=1e-9 * np.ptp(f.values))
+    np.testing.assert_allclose(y, f(x), atol=1e-9 * np.ptp(f.values), rtol=0)
     with plain_operators():
         assert error(f, x, net) < 1e-9
 

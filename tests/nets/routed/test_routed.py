@@ -37,19 +37,7 @@ def test_equals_the_map(domain, outside, either_path):
     x = awkward_points(net)
     expected = np.where(f.locator.closest(x).distance[:, None] <= net.reach, f(x), np.nan)
     assert 0 < np.isnan(expected[:, 0]).sum() < len(x) / 2
-    np.testing.assert_allclose(net(torch.tensor(x)), expected, atol=1e-11)
-
-
-@pytest.mark.parametrize("few", [0, 50, 1000])
-@pytest.mark.parametrize("spread", [0, 0.1])
-@pytest.mark.parametrize("domain", ["plane", "surface", "volume"])
-def test_skipping_stages_as_on_a_gpu_changes_no_place(domain, spread, few, monkeypatch):
-    monkeypatch.setattr("simplexnet.nets.routed.router.FEW", few)
-    net = sn.compile(wavy(DOMAINS[domain](), "nearest"))
-    x = torch.tensor(net.sample_points(400) + np.random.default_rng(0).normal(0, spread, (400, net.in_features))).T
-    with plain_operators():
-        expected = net.router(x)
-    torch.testing.assert_close(net.router(x), expected, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(net(torch.tensor(x)), expected, atol=1e-11, rtol=0)
 
 
 @pytest.mark.parametrize(("domain", "outside"), [("plane", "nearest"), ("surface", "extend"), ("volume", "extend")])
@@ -60,7 +48,7 @@ def test_is_differentiable_in_its_input(domain, outside, either_path):
     x[0] = 100
     x.requires_grad_()
     net(x)[1:, 0].sum().backward()
-    np.testing.assert_allclose(x.grad[1:], f.jacobian(x.detach()[1:])[:, 0], atol=1e-9)
+    np.testing.assert_allclose(x.grad[1:], f.jacobian(x.detach()[1:])[:, 0], atol=1e-9, rtol=0)
     assert not x.grad[0].any()
 
 
@@ -74,7 +62,7 @@ def test_works_under_torch_func():
     net = sn.compile(f)
     x = torch.tensor(net.sample_points(5))
     for derivative in (torch.func.jacrev, torch.func.jacfwd):
-        np.testing.assert_allclose(torch.vmap(derivative(net))(x), f.jacobian(x), atol=1e-10)
+        np.testing.assert_allclose(torch.vmap(derivative(net))(x), f.jacobian(x), atol=1e-10, rtol=0)
 
 
 def test_batch_shapes_dtypes_and_devices():
@@ -125,7 +113,7 @@ def test_the_frames_of_an_extension_follow_trained_values(either_path):
     x = torch.tensor(net.sample_points(6) * 1.1)
     with torch.no_grad():
         net.values.mul_(1.5).sin_()
-        np.testing.assert_allclose(net(x), net.to_map()(x), atol=1e-13)
+        np.testing.assert_allclose(net(x), net.to_map()(x), atol=1e-13, rtol=0)
     assert torch.autograd.gradcheck(net, (x, net.values))
 
 
@@ -140,7 +128,7 @@ def test_training_gives_back_a_map_with_no_stale_claims():
         return value
 
     optimiser.step(loss)
-    np.testing.assert_allclose(net.to_map().values, 2 * K.points, atol=1e-5)
+    np.testing.assert_allclose(net.to_map().values, 2 * K.points, atol=1e-5, rtol=0)
     assert "formula" not in net.metadata()
 
 
@@ -148,7 +136,7 @@ def test_a_chain_compiles(either_path):
     K = sn.box([0, 0], [1, 1], 3)
     chain = wavy(K) @ sn.PLMap(K, K.points**2, "nan")
     x = np.random.default_rng(0).uniform(-0.1, 1, (100, 2))
-    np.testing.assert_allclose(sn.compile(chain)(torch.tensor(x)), chain(x), atol=1e-13)
+    np.testing.assert_allclose(sn.compile(chain)(torch.tensor(x)), chain(x), atol=1e-13, rtol=0)
 
 
 @pytest.mark.parametrize("form", ["routed", "two-layer", "relu"])
@@ -159,7 +147,7 @@ def test_mixed_precision_around_a_network_does_not_reach_it(form, either_path):
     x = np.vstack([net.sample_points(500), K.points])
     with torch.autocast("cpu"):
         y = net(torch.tensor(x, dtype=torch.float32))
-    np.testing.assert_allclose(y, f(x), atol=1e-4)
+    np.testing.assert_allclose(y, f(x), atol=1e-4, rtol=0)
 
 
 def test_points_that_are_not_finite_leave_no_nan_in_any_gradient(either_path):

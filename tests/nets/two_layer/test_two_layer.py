@@ -69,8 +69,8 @@ def onto_mixed():
 def test_the_three_matrices_give_the_map(make):
     f = make()
     net, x = sn.compile(f, "two-layer"), torch.tensor(places(f.domain))
-    np.testing.assert_allclose(literal(net, x), f(x.numpy()), atol=1e-12)
-    np.testing.assert_allclose(net(x), f(x.numpy()), atol=1e-12)
+    np.testing.assert_allclose(literal(net, x), f(x.numpy()), atol=1e-12, rtol=0)
+    np.testing.assert_allclose(net(x), f(x.numpy()), atol=1e-12, rtol=0)
     assert net.layers()[1].parameters == net.weight2.to_dense().count_nonzero()
 
 
@@ -99,7 +99,7 @@ def test_scale_and_offset_do_not_matter(scale, shift):
     K = sn.disc(3)
     f = random_map(K.with_points(K.points * scale + shift))
     x = places(f.domain)
-    np.testing.assert_allclose(run(f, x), f(x), atol=1e-7 if shift else 1e-12)
+    np.testing.assert_allclose(run(f, x), f(x), atol=1e-7 if shift else 1e-12, rtol=0)
 
 
 def test_slivers_and_flat_cells():
@@ -107,7 +107,7 @@ def test_slivers_and_flat_cells():
     points = np.array([[0, 0], [1, 0], [0.4, 1e-11], [0.5, 1], [2, 0]]) @ turn + 3
     K = sn.Complex([[0, 1, 4], [0, 1, 2], [0, 2, 3], [2, 1, 3]], points)
     x = places(sn.Complex(K.cells[1:], points))
-    np.testing.assert_allclose(run(sn.PLMap(K, points), x), x, atol=1e-13)
+    np.testing.assert_allclose(run(sn.PLMap(K, points), x), x, atol=1e-13, rtol=0)
     assert np.isnan(run(sn.PLMap(K, points), [points[4]])).all()
 
 
@@ -124,13 +124,13 @@ def test_gradients_are_a_cell_s_own_on_faces_too():
     K, matrix = sn.disc(2), np.array([[2.0, 1.0], [-1.0, 3.0]])
     x = torch.tensor(places(K), requires_grad=True)
     sn.compile(sn.PLMap(K, K.points @ matrix), "two-layer")(x)[:, 0].sum().backward()
-    np.testing.assert_allclose(x.grad, np.tile(matrix[:, 0], (len(x), 1)), atol=1e-12)
+    np.testing.assert_allclose(x.grad, np.tile(matrix[:, 0], (len(x), 1)), atol=1e-12, rtol=0)
 
 
 def test_float32():
     f = random_map(sn.sphere(3))
     x = places(f.domain)
-    np.testing.assert_allclose(run(f, x, dtype=torch.float32), f(x), atol=1e-4)
+    np.testing.assert_allclose(run(f, x, dtype=torch.float32), f(x), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ def test_exported_files_equal_the_map(suffix, outside, tmp_path):
         y = onnx_function(path)(x)
     else:
         y = (torch.jit.load(path) if suffix == ".pt" else torch.export.load(path).module())(torch.tensor(x))
-    np.testing.assert_allclose(y, f(x), atol=1e-10)
+    np.testing.assert_allclose(y, f(x), atol=1e-10, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["bunny.mesh", "degtri_nullface.off", "beetle.obj"])
@@ -152,7 +152,7 @@ def test_real_meshes(shared, name):
     K = sn.load(shared / "meshes" / name)
     f = sn.PLMap(K, np.sin(3 * K.points / np.ptp(K.points)), "nan")
     x = places(K, 150)
-    np.testing.assert_allclose(sn.compile(f, "two-layer")(torch.tensor(x)), f(x), atol=1e-10)
+    np.testing.assert_allclose(sn.compile(f, "two-layer")(torch.tensor(x)), f(x), atol=1e-10, rtol=0)
 
 
 def test_cells_with_no_normals_export_as_a_program(tmp_path):
