@@ -5,6 +5,14 @@ parallel layers reset torch's thread count, and do not survive a fork or a secon
 
 To specialise a kernel on a dimension, pass it `size(n)`. A tuple's length is part of its type, so
 `len(...)` of it is a compile-time constant: loops over it unroll and `scratch` arrays become registers.
+
+Only this file and `simd.py` use Numba's internals, and `tests/_base/test_jit.py` tests each use. What they buy:
+
+    a cache that watches callees     a kernel is never stale after an edit or an upgrade
+    loading without the compiler     0.2 s of every command
+    `_nrt=False`                     1.3x in kernels that pass many arrays about, as proofs and partitions do
+    `scratch`                        working arrays in a kernel that cannot allocate
+    `prefetch`                       1.3x to 2.4x in a query of a large mesh
 """
 
 import contextlib

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
-from numba.core import config
+from numba import config
 
 Result = TypeVar("Result")
 

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet._base.simd import LANES
 from simplexnet.learn.tabular.embedding import Embedding, Scaler, Score, Statistics
 from simplexnet.learn.threads import run_torch_blocks
 from simplexnet.nets.graph.tracing import tracing
 from simplexnet.nets.hnn.hnn import CHUNK, HNN
-from simplexnet.nets.hnn.simd import LANES
 from simplexnet.topology.complex import Complex
 
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
-from simplexnet.nets.hnn.simd import LANES, gate, load, multiply_add, splat, store, total
+from simplexnet._base.simd import LANES, gate, load, multiply_add, splat, store, total
 
 WIDTH = (0,) * LANES
 AHEAD = 4  # links

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import size
+from simplexnet._base.simd import LANES
 from simplexnet.nets.graph.tracing import tracing, transformed
 from simplexnet.nets.hnn import hnn_kernels as kernels
-from simplexnet.nets.hnn.simd import LANES
 
 Spans = Sequence[tuple[int, int]]  # ranges of neurons, each with its own units in the readout
 
