@@ -7,6 +7,8 @@ from ._base.errors import SimplexnetError as SimplexnetError
 from ._base.errors import ToleranceError as ToleranceError
 from .filtering.cliques import clique_tree as clique_tree
 from .filtering.dependence import dependence as dependence
+from .filtering.mfcf import mfcf as mfcf
+from .filtering.precision import sparse_precision as sparse_precision
 from .filtering.tmfg import tmfg as tmfg
 from .geometry.locate.index import Location as Location
 from .geometry.locate.locator import Locator as Locator

@@ -15,7 +15,7 @@ FEW_ROWS = 1 / 3  # of the fullest column's values
 
 
 def dependence(table: Any, method: str = "pearson", *, bins: int | None = None) -> Any:
-    """The dependence of every pair of columns, as weights for `tmfg`.
+    """The dependence of every pair of columns, as weights for `tmfg` or `mfcf`.
 
     Each pair is measured on the rows where both have a finite value. A pair that shares fewer than three
     such rows, or in which one column is constant, gets zero. Few rows agree by chance, so a pair that has under
@@ -45,7 +45,8 @@ def dependence(table: Any, method: str = "pearson", *, bins: int | None = None) 
     elif bins is not None:
         raise InputError(f"bins applies to mutual information, not to {method!r}")
     else:
-        weights = _squared_correlation(_ranks(columns) if method == "spearman" else columns)
+        weights = _correlation(_ranks(columns) if method == "spearman" else columns)
+        np.minimum(np.square(weights, out=weights), 1, out=weights)
     if not known.all():
         present = known.astype(np.float32)
         shares = present @ present.T / max(known.sum(axis=1).max(), 1)
@@ -53,6 +54,12 @@ def dependence(table: Any, method: str = "pearson", *, bins: int | None = None) 
     if hasattr(table, "iloc"):
         return type(table)(weights, index=table.columns, columns=table.columns, copy=False)
     return weights
+
+
+def correlation(table: Any, of_ranks: bool) -> Floats:
+    """(n, n) the correlations that `dependence` squares, with their signs."""
+    columns = _columns(table)
+    return _correlation(_ranks(columns) if of_ranks else columns).clip(-1, 1)
 
 
 def _columns(table: Any) -> Floats:
@@ -84,7 +91,7 @@ def _ranks(columns: Floats) -> Floats:
     return columns
 
 
-def _squared_correlation(x: Floats) -> Floats:
+def _correlation(x: Floats) -> Floats:
     known = ~np.isnan(x)
     # Shifting by one of its own values makes a constant column exactly zero; scaling keeps squares in range.
     x -= np.take_along_axis(x, known.argmax(axis=1)[:, None], axis=1)
@@ -94,7 +101,7 @@ def _squared_correlation(x: Floats) -> Floats:
     x /= np.maximum(np.linalg.norm(x, axis=1, keepdims=True), np.finfo(float).tiny)
     products = x @ x.T
     if known.all() and x.shape[1] >= 3:
-        return np.minimum(np.square(products, out=products), 1, out=products)
+        return products
     present = known.astype(np.float64)
     counts = present @ present.T
     sums, squares = x @ present.T, x**2 @ present.T  # (n, n): of column i, over the rows that j has too
@@ -102,8 +109,8 @@ def _squared_correlation(x: Floats) -> Floats:
     spread = squares - sums * means
     varies = (spread > 1e-12 * squares) & (counts >= 3)
     covariance = products - means * means.T * counts
-    weights = np.divide(covariance**2, spread * spread.T, out=np.zeros_like(spread), where=varies & varies.T)
-    return np.minimum(weights, 1)
+    scales = np.sqrt(np.maximum(spread * spread.T, 0))
+    return np.divide(covariance, scales, out=np.zeros_like(spread), where=varies & varies.T)
 
 
 def _mutual_information(columns: Floats, bins: int | None) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import numbers
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, one_of, whole, within_limit
 from simplexnet._base.errors import InputError
+from simplexnet.filtering.weighted import WeightedComplex, edge_values
 from simplexnet.io.mesh.assemble import assemble
 from simplexnet.io.mesh.disassemble import as_elements, as_simplices
 from simplexnet.io.mesh.fields import COLOR, color_of
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
     import pyvista
     import trimesh
 
-FILTRATION, NAME, POSITION = "filtration", "name", "pos"
+FILTRATION, NAME, POSITION, WEIGHT = "filtration", "name", "pos", "weight"
 
 
 def from_gudhi(tree: gudhi.SimplexTree, points: ArrayLike | None = None) -> FilteredComplex:
@@ -154,7 +156,7 @@ def from_networkx(graph: nx.Graph, max_dim: int | None = None, max_simplices: in
     graph
         Nodes 0 to n - 1 keep their numbers. Any others are numbered in order, and named in the point data
         "name". An attribute that every node has becomes point data, and "pos" becomes the points.
-        Directions and loops are ignored.
+        Directions and loops are ignored. If each edge has one "weight", the result has them as `weights`.
     max_dim
         Leave out simplices above this dimension; 1 gives the graph itself.
     max_simplices
@@ -179,7 +181,11 @@ def from_networkx(graph: nx.Graph, max_dim: int | None = None, max_simplices: in
     if not numbered:
         data[NAME] = np.array([str(node) for node in nodes])
     fits = POSITION in data and data[POSITION].ndim == 2 and data[POSITION].shape[1] >= max(map(len, simplices)) - 1
-    return _without_faces(Complex(simplices, data.pop(POSITION) if fits else None, data))
+    K = _without_faces(Complex(simplices, data.pop(POSITION) if fits else None, data))
+    if graph.is_directed() or graph.is_multigraph():
+        return K
+    weights = [graph[nodes[a]][nodes[b]].get(WEIGHT) for a, b in K.simplices(1).tolist()]
+    return WeightedComplex.of(K, weights) if weights and all(isinstance(w, numbers.Real) for w in weights) else K
 
 
 def _without_faces(K: Complex) -> Complex:
@@ -194,7 +200,7 @@ def _node_fields(attributes: list[dict[Any, Any]]) -> dict[str, Array]:
     return {name: field for name, field in fields.items() if field.dtype != object}
 
 
-def to_networkx(K: Complex, kind: str = "skeleton") -> nx.Graph:
+def to_networkx(K: Complex, kind: str = "skeleton", *, weights: Any = None) -> nx.Graph:
     """A complex as a graph.
 
     Parameters
@@ -204,9 +210,14 @@ def to_networkx(K: Complex, kind: str = "skeleton") -> nx.Graph:
         the coordinates as "pos". They are vertex numbers, or the point data "name" if its values are distinct.
         "hasse" gives the DiGraph of the Hasse diagram. Its nodes are tuples of vertices, with the attribute
         "dim", and each points to the simplices of which it is a facet.
+    weights
+        An (n, n) array, data frame or sparse matrix from which the skeleton's edges take their "weight", such as
+        the correlations with their signs. By default they have the weights that `tmfg` or `mfcf` was given.
     """
     import networkx as nx
 
+    if kind == "hasse" and weights is not None:
+        raise InputError("weights belong to the edges of the skeleton, not to the Hasse diagram")
     labels = K.point_data[NAME].tolist() if NAME in K.point_data and K.point_data[NAME].ndim == 1 else []
     if not (named := len(set(labels)) == K.n_vertices):
         labels = list(range(K.n_vertices))
@@ -224,5 +235,10 @@ def to_networkx(K: Complex, kind: str = "skeleton") -> nx.Graph:
     columns = {name: field.tolist() for name, field in fields.items() if not (named and name == NAME)}
     graph = nx.Graph()
     graph.add_nodes_from((labels[v], {name: c[v] for name, c in columns.items()}) for v in K.simplices(0)[:, 0])
-    graph.add_edges_from(simplices[1] if K.dim else [])
+    edges = simplices[1] if K.dim else []
+    values = getattr(K, "weights", None) if weights is None else edge_values(weights, K)
+    if values is None:
+        graph.add_edges_from(edges)
+    else:
+        graph.add_weighted_edges_from((*edge, weight) for edge, weight in zip(edges, values.tolist(), strict=True))
     return graph

@@ -1,7 +1,7 @@
-"""From a table to the TMFG of its variables: what `simplexnet tmfg` does."""
+"""From a table to the TMFG or MFCF of its variables: what `simplexnet tmfg` does."""
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,19 +9,20 @@ import pandas as pd
 from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
 from simplexnet._base.row_labels import is_id, is_time
-from simplexnet.filtering.dependence import dependence
+from simplexnet.filtering.dependence import correlation, dependence
+from simplexnet.filtering.mfcf import mfcf
 from simplexnet.filtering.tmfg import tmfg
+from simplexnet.filtering.weighted import WeightedComplex
 from simplexnet.io.tables.tables import Table
 from simplexnet.learn.forecast.order import in_time_order
-from simplexnet.topology.complex import Complex
 from simplexnet.workflows.selection import find_columns, without
 
 
 class Filtered(NamedTuple):
-    """A TMFG, and what it was made from."""
+    """A filtered graph, and what it was made from."""
 
-    complex: Complex
-    weights: Floats  # one for each edge
+    complex: WeightedComplex
+    correlations: Floats  # one for each edge; of the ranks, unless the method is Pearson's
     rows: int
     notes: list[str]
 
@@ -32,10 +33,11 @@ def filter_table(
     changes: str | None = None,
     ignore: Collection[str] = (),
     use: Collection[str] = (),
+    **forest: Any,
 ) -> Filtered:
     """The TMFG of a table's numeric variables, or of their `changes` in time: "returns" or "differences".
 
-    Times and ids are no variables, unless they are named in `use`.
+    Times and ids are no variables, unless they are named in `use`. With any option of `mfcf` in `forest`, it is that.
     """
     used = set(find_columns(table, use))
     frame = table.frame(without(table, set(find_columns(table, ignore)) - used))
@@ -53,8 +55,8 @@ def filter_table(
             "by accident: compare their returns with --returns, or their changes with --differences"
         )
     weights = dependence(numeric, method)
-    K = tmfg(weights)
-    return Filtered(K, weights.to_numpy()[tuple(K.simplices(1).T)], len(frame), notes)
+    K = mfcf(weights, **forest) if forest else tmfg(weights)
+    return Filtered(K, correlation(numeric, method != "pearson")[tuple(K.simplices(1).T)], len(frame), notes)
 
 
 def _changes(frame: pd.DataFrame, names: list[str], kind: str) -> pd.DataFrame:

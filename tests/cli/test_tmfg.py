@@ -24,12 +24,34 @@ def test_writes_the_weighted_graph_by_name(cli, table, suffix):
     assert set(map(frozenset, graph.edges)) == set(map(frozenset, expected.edges))
     for a, b, weight in graph.edges(data="weight"):
         assert weight == pytest.approx(table[a].corr(table[b]) ** 2)
+        assert graph[a][b]["correlation"] == pytest.approx(table[a].corr(table[b]))
 
 
 def test_writes_an_edge_list(cli, table):
     assert cli("tmfg", "table.csv", "-o", "edges.csv", "--ignore", "F", "--method", "spearman").status == 0
     edges = pd.read_csv("edges.csv")
     assert len(edges) == 9 and edges["weight"].is_monotonic_decreasing
+
+
+@pytest.mark.parametrize("method", ["pearson", "spearman", "mutual-information"])
+def test_edges_keep_the_sign_of_their_correlation(cli, table, method):
+    table = table.drop(columns="=d").assign(e=-table["e"])
+    table.to_csv("table.csv", index=False)
+    cli("tmfg", "table.csv", "-o", "edges.csv", "--method", method)
+    edges, expected = pd.read_csv("edges.csv"), table.corr("pearson" if method == "pearson" else "spearman")
+    assert edges["correlation"].min() < -0.5
+    for a, b, _, found in edges.itertuples(index=False):
+        assert found == pytest.approx(expected.loc[a, b])
+
+
+@pytest.mark.parametrize(
+    ("options", "edges", "cliques"),
+    [(["--clique-size", 2], 5, 5), (["--clique-size", 5, "--max-uses", 1], 14, 2), (["--threshold", 1], 0, 6)],
+)
+def test_builds_an_mfcf(cli, table, options, edges, cliques):
+    facts = cli("tmfg", "table.csv", *options, "-o", "graph.graphml", "--json").json
+    graph = nx.read_graphml("graph.graphml")
+    assert (facts["edges"], facts["cliques"], len(graph.edges), len(graph)) == (edges, cliques, edges, 6)
 
 
 def test_names_the_formats(cli, table):

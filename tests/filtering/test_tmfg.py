@@ -36,6 +36,7 @@ KINDS = {
     "positive": lambda rng, n: symmetric(rng.random((n, n))),
     "negative": lambda rng, n: -symmetric(rng.random((n, n))),
     "ties": lambda rng, n: symmetric(rng.integers(-1, 2, (n, n))),
+    "ties by rounding": lambda rng, n: symmetric(rng.integers(5, size=(n, n)) / 10),
     "zero": lambda rng, n: np.zeros((n, n)),
     "one factor": lambda rng, n: np.outer(*[rng.random(n)] * 2),
 }
