@@ -32,7 +32,7 @@ test-install:
 test-oldest:
 	uv venv --quiet --clear --python $(PYTHON) .venv/oldest
 	uv pip install --quiet --python .venv/oldest --resolution lowest-direct -e ".[html]"
-	uv pip install --quiet --python .venv/oldest "dask[array,distributed]" mpmath pytest pytest-xdist
+	uv pip install --quiet --python .venv/oldest "dask[array,distributed]" mapie mpmath pyvista scikit-fem pytest pytest-xdist
 	OMP_NUM_THREADS=1 .venv/oldest/bin/pytest -n 2 --dist loadfile
 
 docs: .venv/ready

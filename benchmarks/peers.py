@@ -9,41 +9,40 @@ def _in_space(points):
     return np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
 
 
+def vtk_probe(grid, locator_name, field):
+    """VTK's probe of a grid, with its "Static" or its "Tree" locator."""
+    import pyvista
+    import vtk
+
+    vtk.vtkSMPTools.SetBackend("STDThread")
+    vtk.vtkSMPTools.Initialize(int(os.environ["VTK_SMP_MAX_THREADS"]))
+    source = grid.copy(deep=False)
+    source.clear_data()
+    source.point_data[field] = grid.point_data[field]
+    locator = {"Static": vtk.vtkStaticCellLocator, "Tree": vtk.vtkCellTreeLocator}[locator_name]()
+    locator.SetDataSet(source)
+    locator.BuildLocator()
+    locator.UseExistingSearchStructureOn()
+
+    def evaluate(x):
+        cloud, probe = vtk.vtkPolyData(), vtk.vtkProbeFilter()
+        cloud.SetPoints(pyvista.vtk_points(_in_space(x)))
+        probe.SetCellLocator(locator)
+        probe.SetSourceData(source)
+        probe.SetInputData(cloud)
+        probe.Update()
+        return pyvista.convert_array(probe.GetOutput().GetPointData().GetArray(field))
+
+    return evaluate
+
+
 def _vtk(locator_name):
     def build(K, values):
-        import vtk
-        from vtk.util import numpy_support as arrays
+        import pyvista
 
-        vtk.vtkSMPTools.SetBackend("STDThread")
-        vtk.vtkSMPTools.Initialize(int(os.environ["VTK_SMP_MAX_THREADS"]))
-
-        def as_points(x):
-            points = vtk.vtkPoints()
-            points.SetData(arrays.numpy_to_vtk(_in_space(x), deep=True))
-            return points
-
-        cells, grid = vtk.vtkCellArray(), vtk.vtkUnstructuredGrid()
-        cells.SetData(K.dim + 1, arrays.numpy_to_vtkIdTypeArray(K.cells.ravel(), deep=True))
-        grid.SetPoints(as_points(K.points))
-        grid.SetCells({2: vtk.VTK_TRIANGLE, 3: vtk.VTK_TETRA}[K.dim], cells)
-        field = arrays.numpy_to_vtk(values, deep=True)
-        field.SetName("values")
-        grid.GetPointData().AddArray(field)
-        locator = getattr(vtk, locator_name)()
-        locator.SetDataSet(grid)
-        locator.BuildLocator()
-        locator.UseExistingSearchStructureOn()
-
-        def evaluate(x):
-            cloud, probe = vtk.vtkPolyData(), vtk.vtkProbeFilter()
-            cloud.SetPoints(as_points(x))
-            probe.SetCellLocator(locator)
-            probe.SetSourceData(grid)
-            probe.SetInputData(cloud)
-            probe.Update()
-            return arrays.vtk_to_numpy(probe.GetOutput().GetPointData().GetArray("values"))
-
-        return evaluate
+        grid = pyvista.UnstructuredGrid({{2: 5, 3: 10}[K.dim]: K.cells}, _in_space(K.points))
+        grid.point_data["values"] = values
+        return vtk_probe(grid, locator_name, "values")
 
     return build
 
@@ -99,10 +98,10 @@ def igl_surface(K, values):
 
 def peers_for(K):
     """The peers that can handle this kind of mesh, by name."""
-    found = {"VTK static": _vtk("vtkStaticCellLocator")}
+    found = {"VTK static": _vtk("Static")}
     if np.bincount(K.cells.ravel()).max() > 5000:  # On a large fan VTK's tree crashes, and another peer hangs.
         return found
-    found["VTK tree"] = _vtk("vtkCellTreeLocator")
+    found["VTK tree"] = _vtk("Tree")
     if K.ambient_dim == 2:
         found["numba_celltree"] = _celltree
         if len(K.cells) < 100_000:  # Beyond this it is the slowest peer, and its index takes minutes.

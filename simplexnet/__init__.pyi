@@ -54,10 +54,15 @@ from .maps.base import Chain as Chain
 from .maps.base import ErrorBound as ErrorBound
 from .maps.conflicts import conflicts as conflicts
 from .maps.deformation import deformation as deformation
-from .maps.deformation import field_map as field_map
+from .maps.elements import ElementMap as ElementMap
+from .maps.fields import field_map as field_map
+from .maps.fields import to_cell_data as to_cell_data
+from .maps.fields import to_point_data as to_point_data
 from .maps.fitting.fit import fit as fit
 from .maps.plmap import PLMap as PLMap
 from .maps.simplicial import SimplicialMap as SimplicialMap
+from .maps.timed import TimeMap as TimeMap
+from .maps.transfer import transfer as transfer
 from .nets.compile import compile as compile
 from .nets.export.export import export as export
 from .nets.export.runtime import read_metadata as read_metadata

@@ -24,6 +24,9 @@ MAPS = {
     "PLMap": "simplexnet.maps.plmap",
     "SimplicialMap": "simplexnet.maps.simplicial",
     "Chain": "simplexnet.maps.base",
+    "Gradient": "simplexnet.maps.base",
+    "ElementMap": "simplexnet.maps.elements",
+    "TimeMap": "simplexnet.maps.timed",
 }
 MODELS = {
     "HNNRegressor": "simplexnet.learn.tabular.estimators",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,13 +61,13 @@ def agreement(values: Floats) -> float:
     return AGREEMENT * float(np.linalg.norm(np.ptp(values, axis=0))) + float_rounding(values)
 
 
-def conflicts(f: LinearMap, tolerance: float | None = None) -> Conflicts:
+def conflicts(f: Any, tolerance: float | None = None) -> Conflicts:
     """Find where cells of a map's domain overlap or meet at a crack, and disagree.
 
     Parameters
     ----------
     f
-        The map. Its domain may be a curve, a surface or a volume.
+        The map. Its domain may be a curve, a surface or a volume. Of an `ElementMap`, the simplices are searched.
     tolerance
         Cells this close count as meeting, unless their slopes explain the gap. By default, the map's own.
 
@@ -76,6 +76,7 @@ def conflicts(f: LinearMap, tolerance: float | None = None) -> Conflicts:
     Conflicts
         `cells`, `positions` and `gaps`, with no rows if the map has one value everywhere.
     """
+    f = getattr(f, "on_split", f)
     K, locator = f.domain, f.locator
     floor, noise = agreement(f.values), locator.rounding
     pieces = Pieces(K.points, K.cells, f.values)

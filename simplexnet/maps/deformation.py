@@ -1,16 +1,20 @@
 """The map between two poses of one mesh."""
 
+from typing import Any
+
 import numpy as np
 
 from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
-from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.fields import nodal_map
 from simplexnet.topology.complex import Complex
 
 
-def deformation(rest: Complex, deformed: Complex, outside: str = "raise", *, tolerance: float | None = None) -> PLMap:
-    """The map that sends each point of `rest` to its place in `deformed`, exactly.
+def deformation(
+    rest: Complex, deformed: Complex, outside: str = "raise", *, linear: bool = False, tolerance: float | None = None
+) -> Any:
+    """The map that sends each point of `rest` to its place in `deformed`, exactly, through the file's own elements.
 
     The poses must share their vertex numbering and elements. Both take the rest pose's split into
     simplices and its weld, except that vertices which the deformed pose pulls apart stay apart. The
@@ -22,7 +26,19 @@ def deformation(rest: Complex, deformed: Complex, outside: str = "raise", *, tol
         Two poses of one mesh. A point cloud with the same vertices may stand for `deformed`.
     outside, tolerance
         As for `PLMap`.
+    linear
+        Use the split into simplices. The map's error is then its distance from what the elements give.
+
+    Returns
+    -------
+    PLMap or ElementMap
+        A `PLMap` on simplices and on polygons.
     """
+    return nodal_map(*paired_poses(rest, deformed), linear, outside=outside, tolerance=tolerance)
+
+
+def paired_poses(rest: Complex, deformed: Complex) -> tuple[Complex, Floats]:
+    """The rest pose, and where each of its vertices goes, in one space."""
     for name, pose in (("rest", rest), ("deformed", deformed)):
         if not isinstance(pose, Complex):
             raise InputError(f"{name} must be a Complex, not {type(pose).__name__}; PLMap takes an array of values")
@@ -34,42 +50,7 @@ def deformation(rest: Complex, deformed: Complex, outside: str = "raise", *, tol
     ambient = max(rest.ambient_dim, deformed.ambient_dim)
     if domain.ambient_dim < ambient:
         domain = domain.with_points(in_space(domain.points, ambient))
-    return PLMap(domain, in_space(values, ambient), outside, tolerance=tolerance)
-
-
-def field_map(
-    K: Complex,
-    name: str,
-    *,
-    displacement: bool = False,
-    outside: str = "raise",
-    tolerance: float | None = None,
-) -> PLMap:
-    """The map given by the point data `name`: the field itself, or position plus field for a `displacement`."""
-    if name not in K.point_data:
-        hint = " (it is cell data, and a map needs values at the vertices)" if name in K.cell_data else ""
-        raise InputError(f"there is no point field {name!r}{hint}; {list_fields(K)}")
-    if K.point_data[name].dtype.kind not in "fiub":
-        raise InputError(f"field {name!r} does not hold numbers")
-    values = K.point_data[name].reshape(K.n_vertices, -1).astype(np.float64)
-    if displacement:
-        if (K.ambient_dim, values.shape[1]) == (2, 3):
-            if values[:, 2].any():
-                K = K.with_points(in_space(K.points))
-            else:
-                values = values[:, :2]
-        if values.shape[1] != K.ambient_dim:
-            raise InputError(
-                f"field {name!r} has {values.shape[1]} components, so it cannot displace {K.ambient_dim}D points"
-            )
-        values = K.points + values
-    return PLMap(K, values, outside, tolerance=tolerance)
-
-
-def list_fields(K: Complex) -> str:
-    """A phrase that names the point fields of `K` with their numbers of components."""
-    fields = [f"{name} ({field[0].size})" for name, field in K.point_data.items()]
-    return f"the point fields (and their components) are: {', '.join(fields)}" if fields else "it has no point fields"
+    return domain, in_space(values, ambient)
 
 
 def _numbered_apart(rest: Complex, deformed: Complex) -> bool:

@@ -7,12 +7,15 @@ import torch
 from simplexnet._base.checks import one_of
 from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Chain, Gradient, Map
+from simplexnet.maps.elements import ElementMap
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.timed import TimeMap
 from simplexnet.nets import float32
 from simplexnet.nets.export.runtime import FORMS
 from simplexnet.nets.network import ChainNetwork, GradientNetwork, MapNetwork
 from simplexnet.nets.relu.relu import ReluNetwork
 from simplexnet.nets.routed.routed import RoutedNetwork
+from simplexnet.nets.routed.timed import TimeNetwork
 from simplexnet.nets.two_layer.two_layer import TwoLayerNetwork
 
 
@@ -35,7 +38,8 @@ def compile(
         A map, or a chain of maps.
     form
         "routed" evaluates only the neurons near each point. "two-layer" is the paper's network, and "relu"
-        has nothing but affine layers and ReLU; both evaluate every cell for every point.
+        has nothing but affine layers and ReLU; both evaluate every cell for every point. They are piecewise
+        linear, so for an `ElementMap` they compute `f.linear()`, and carry its error.
     dtype
         torch.float64, or torch.float32 for a mesh that it can resolve.
     trainable
@@ -68,7 +72,9 @@ def compile(
     def network(link: Any) -> MapNetwork:
         if isinstance(link, Chain):
             networks = [network(each) for each in link.maps]
-            return ChainNetwork(link, networks) if len(networks) > 1 else networks[0]
+            return ChainNetwork(networks) if len(networks) > 1 else networks[0]
+        if form != "routed" and isinstance(link, ElementMap):
+            link = link.linear()
         if form != "routed" and not isinstance(link, PLMap):
             raise InputError(f"the {form} form is continuous and piecewise linear, and a {type(link).__name__} is not")
         if form != "routed":
@@ -77,6 +83,7 @@ def compile(
             if values_input:
                 raise InputError("a gradient takes no values as an input; compile the map itself")
             return GradientNetwork(network(link.of))
-        return RoutedNetwork(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
+        kind = TimeNetwork if isinstance(link, TimeMap) else RoutedNetwork
+        return kind(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
 
     return network(float32.centred(f) if origin else f)

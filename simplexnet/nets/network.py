@@ -207,8 +207,8 @@ def _prepare(network: MapNetwork, routing: bool) -> str:
 class ChainNetwork(MapNetwork):
     """The networks of a chain's maps, one after another."""
 
-    def __init__(self, chain: Chain, networks: list[MapNetwork]) -> None:
-        super().__init__(chain, networks[0].dtype)
+    def __init__(self, networks: list[MapNetwork]) -> None:
+        super().__init__(Chain(network.map for network in networks), networks[0].dtype)
         self.networks: Any = nn.ModuleList(networks)
         self.form = networks[0].form
 

@@ -1,29 +1,34 @@
-"""Where a map made from a file is less than the whole truth about it."""
+"""Where a map made from a file is less than the whole truth about it, or is not one-to-one."""
 
 from typing import Any
 
-import numpy as np
-
+from simplexnet.geometry.curved.mesh import unknown_kinds
+from simplexnet.geometry.locate.locator import Locator
+from simplexnet.maps.base import Map
 from simplexnet.maps.conflicts import conflicts
+from simplexnet.maps.elements import ElementMap
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.timed import TimeMap
+from simplexnet.topology.measures import inverted_cells
 
 
-def caveats(f: PLMap) -> dict[str, Any]:
-    """Facts for a report: cracks and overlaps, cells of zero measure, and how elements were split."""
-    facts: dict[str, Any] = {}
+def caveats(f: Map) -> dict[str, Any]:
+    """Facts for a report: cracks and overlaps, cells of zero measure or turned inside out, and split elements."""
+    f = f.at_time(f.times[-1]) if isinstance(f, TimeMap) else f
+    if not isinstance(f, PLMap | ElementMap):
+        return {}
+    K, facts = f.domain, dict[str, Any]()
     if len((found := conflicts(f)).cells):
         facts["conflicts"] = f"{found.describe()}. The network gives one cell's value there."
-    if flat := int((~f.locator.usable).sum()):
+    if flat := int((~Locator.of(K).usable).sum()):
         facts["cells_of_zero_measure"] = flat
-    source = f.domain.source
-    split = [block for block in source.blocks if block.nodes.shape[1] > f.domain.dim + 1] if source else []
-    if not split:
-        return facts
-    kinds = ", ".join(dict.fromkeys(block.kind for block in split))
-    facts["exactness"] = f"covers the linear split of the file's {kinds} elements into simplices"
-    dropped = np.setdiff1d(np.concatenate([block.nodes.ravel() for block in split]), f.domain.cells)
-    facts["dropped_nodes"] = len(dropped)
-    # The nodes of a curved element can lie outside its straight-sided cell.
-    misses = f.replace(outside="extend")(f.domain.points[dropped]) - f.values[dropped] if len(dropped) else [[0]]
-    facts["error_at_dropped_nodes"] = float(np.linalg.norm(misses, axis=1).max())
+    if (moved := f.outputs.get(f.notes.get("displacement", ""), None if f.outputs else slice(None))) is not None:
+        positions = f.at_vertices()[:, moved] if isinstance(f, PLMap) else f.nodal_columns(moved)
+        if inverted := int(inverted_cells(K.points, positions, K.cells).sum()):
+            facts["inverted_cells"] = inverted
+    if unknown := unknown_kinds(K.source):
+        facts["exactness"] = f"there are no shape functions for {', '.join(unknown)} elements, so they are split"
+    elif K.source and not all(K.source.finite_elements):
+        split = dict.fromkeys(kind for kind, nodes in K.source.blocks if nodes.shape[1] > K.dim + 1)
+        facts |= {"exactness": f"covers the file's {', '.join(split)} faces as split into simplices"} if split else {}
     return facts

@@ -32,7 +32,12 @@ def read_part(path: PathLike, step: int = -1, group: str | None = None) -> tuple
     files, left_out = file.origin_of(K)
     if group is None:
         return K, Origin(files, left_out)
-    return compact(subcomplex(K, group)), Origin(files, (*left_out, f"all that is not in the group {group!r}"))
+    return part_of(K, group), Origin(files, (*left_out, f"all that is not in the group {group!r}"))
+
+
+def part_of(K: Complex, group: str | None) -> Complex:
+    """A named group of a mesh, or all of it."""
+    return K if group is None else compact(subcomplex(K, group))
 
 
 def read_subject(path: PathLike, as_graph: bool, step: int = -1) -> Any:

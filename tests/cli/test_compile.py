@@ -4,6 +4,7 @@ import pytest
 import simplexnet as sn
 from simplexnet.nets.export.runtime import onnx_function
 from simplexnet.workflows import evaluate
+from tests.maps.results import block, known_points
 
 SQUARE = sn.box([0, 0], [1, 1], 3)
 
@@ -23,19 +24,74 @@ def test_the_horse(cli, shared, tmp_path):
     np.testing.assert_allclose(onnx_function(tmp_path / "pose.onnx")(rest.points), posed.points, atol=1e-11, rtol=0)
 
 
-def test_split_elements_are_reported(cli, shared, tmp_path):
-    hexes = shared / "meshes" / "sol_p0_000000.vtu"
-    facts = cli("compile", hexes, "--displacement", "sol", "-o", tmp_path / "f.npz", "--json").json
-    assert "linear split" in facts["exactness"] and facts["dropped_nodes"] == 0
-
-
-def test_the_error_at_dropped_nodes(cli, tmp_path):
+def test_elements_are_used_unless_the_split_is_asked_for(cli, tmp_path):
     import meshio
 
     points = np.array([[0, 0, 0], [2, 0, 0], [0, 2, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0.0]])
     meshio.Mesh(points, {"triangle6": [range(6)]}, {"t": points[:, 0] ** 2}).write(tmp_path / "p2.vtu")
-    facts = cli("compile", tmp_path / "p2.vtu", "--field", "t", "-o", tmp_path / "f.npz", "--json").json
-    assert (facts["dropped_nodes"], facts["error_at_dropped_nodes"]) == (3, pytest.approx(1))
+    words = "compile", tmp_path / "p2.vtu", "--field", "t", "--json", "-o", tmp_path / "f.onnx"
+    facts = cli(*words).json
+    assert (facts["elements"], facts["error"], facts["error_kind"]) == ("triangle6", 0, "exact")
+    np.testing.assert_allclose(onnx_function(words[-1])(np.array([[0.5, 0.7]])), [[0.25]], atol=1e-15, rtol=0)
+    for options in (["--linear"], ["--form", "relu"]):
+        facts = cli(*words, *options).json
+        assert facts["error_kind"] == "sampled" and 1 <= facts["error"] < 1.05
+
+
+def write_steps(K, folder, times):
+    """A .pvd in which u grows with the time, and the cell field is the time."""
+    for i, t in enumerate(times):
+        sn.save(K.with_data({"u": t * K.point_data["u"]}, {"stress": t + 0 * K.cell_data["id"]}), folder / f"{i}.vtu")
+    rows = "".join(f'<DataSet timestep="{t}" file="{i}.vtu"/>' for i, t in enumerate(times))
+    (folder / "steps.pvd").write_text(f'<VTKFile type="Collection"><Collection>{rows}</Collection></VTKFile>')
+
+
+def test_steps_become_one_network_of_space_and_time(cli, folder, tmp_path):
+    K = block("quad8")
+    write_steps(K := K.with_data({"u": K.point_data["u"] / 50}), tmp_path, [0, 0.5, 2])
+    facts = cli("compile", "steps.pvd", "--displacement", "u", "--field", "stress", "-o", "twin.onnx", "--json").json
+    assert facts["output_names"] == {"u": [0, 2], "stress": [2, 3]} and facts["input_names"] == ["x", "y", "t"]
+    x, u = known_points(K)
+    np.savetxt("x.csv", np.c_[np.full(len(x), 1.5), x], delimiter=",", header="t,x,y", comments="")
+    assert cli("eval", "twin.onnx", "x.csv", "-o", "y.csv").status == 0
+    table = sn.read_table("y.csv")
+    assert list(table) == ["u_x", "u_y", "stress"]
+    np.testing.assert_allclose(table, np.c_[x + 1.5 * u, np.full(len(x), 1.5)], atol=1e-10, rtol=0)
+    assert cli("compile", "steps.pvd", "--field", "stress", "--step", "1", "--average", "-o", "f.npz").status == 0
+    np.testing.assert_allclose(sn.load_map("f.npz").values, 0.5)
+
+
+def test_transfer_keeps_the_target_s_elements_and_fields(cli, folder, tmp_path):
+    write_steps(K := block("quad9", amount=0, shake=0), tmp_path, [0, 2])
+    sn.save(target := block("triangle6", 2, amount=0, shake=0), "target.vtu")
+    assert cli("transfer", "steps.pvd", "target.vtu", "-o", "out.vtu", "--json").json["fields"] == ["id", "stress", "u"]
+    out = sn.load("out.vtu")
+    np.testing.assert_allclose(out.point_data["u"], 2 * sn.field_map(K, "u")(target.points), atol=1e-12, rtol=0)
+    np.testing.assert_array_equal(out.point_data["u (input)"], target.point_data["u"])
+    assert out.source.blocks[0].kind == "triangle6"
+    assert (
+        cli("transfer", "steps.pvd", "target.vtu", "--field", "stress", "--conservative", "-o", "target.vtu").status
+        == 0
+    )
+    np.testing.assert_allclose(sn.load("target.vtu").cell_data["stress"], 2, rtol=1e-13)
+    assert cli("transfer", "1.vtu", "target.vtu", "-o", "1.vtu").status == 1
+
+
+def test_inverted_cells_are_counted(cli, folder):
+    moved = SQUARE.points.copy()
+    moved[5] += 0.5
+    sn.save(SQUARE.with_data({"u": moved - SQUARE.points}), "folded.vtu")
+    expected = (
+        np.linalg.det(np.diff(moved[SQUARE.cells], axis=1))
+        * np.linalg.det(np.diff(SQUARE.points[SQUARE.cells], axis=1))
+        < 0
+    ).sum()
+    assert (
+        cli("compile", "folded.vtu", "--displacement", "u", "-o", "f.npz", "--json").json["inverted_cells"]
+        == expected
+        > 0
+    )
+    assert "inverted_cells" not in cli("compile", "folded.vtu", "--field", "u", "-o", "f.npz", "--json").json
 
 
 def test_fields(cli, folder):
@@ -80,7 +136,7 @@ def test_eval_streams_and_keeps_the_old_file_on_error(cli, folder, monkeypatch):
         ("compile missing.obj other.obj -o f.onnx", "missing.obj"),
         ("compile result.vtu --field u -o f.txt", ".onnx"),
         ("compile result.vtu --field u", "-o"),
-        ("compile result.vtu --field u --displacement u -o f.npz", "give one of"),
+        ("compile result.vtu result.vtu --field u -o f.npz", "not both"),
         ("compile double.npz -o f.npz --float32", "float32"),
         ("compile double.npz -o nowhere/f.npz", "nowhere"),
         ("eval result.vtu result.vtu", "result.vtu"),

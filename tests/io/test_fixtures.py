@@ -60,3 +60,15 @@ def test_a_complex_with_its_elements_and_groups():
     assert elements == [("quad", [[0, 1, 2, 3]]), ("line3", [[2, 4, 5]])]
     assert (K.groups["plate"].cells.tolist(), K.groups["plate"].number, K.generations[1]) == ([0, 1], 7, 6)
     assert sn.subcomplex(K, "base").cells.tolist() == [[0, 1]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "x", "y"),
+    [
+        ("ElementMap", [0.5, 0.2], [7, 0.05]),
+        ("Gradient", [0.5, 0.2], [0, 0, 0.2, 0.25]),
+        ("TimeMap", [0.5, 0.2, 1], [7, 0.075]),
+    ],
+)
+def test_the_maps_of_version_2(kind, x, y):
+    np.testing.assert_allclose(sn.load_map(FIXTURES / "v2" / f"{kind}.npz")(x), y, atol=1e-14, rtol=0)

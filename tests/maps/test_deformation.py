@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import simplexnet as sn
-from simplexnet.maps.deformation import field_map
+from simplexnet.maps.fields import field_map
 
 SQUARE = sn.box([0, 0], [1, 1], 2)
 

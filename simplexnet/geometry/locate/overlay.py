@@ -19,6 +19,7 @@ from simplexnet.geometry.locate.overlay_kernels import (
     centre_borders,
     link_rings,
     measure_gaps,
+    measure_pieces,
 )
 from simplexnet.geometry.locate.polytope_kernels import most_vertices
 from simplexnet.topology.complex import Complex
@@ -137,6 +138,25 @@ def largest_gaps(clipped: Pieces, cutters: Cutters, first: Ints, second: Ints) -
 
     run_blocks(measure, len(first), 16_384)
     return gaps
+
+
+def common_pieces(locator: Locator, K: Complex) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Yield the intersections of the cells of `K` with the locator's: the row in `K`, the measure and the centre."""
+    rounding = max(locator.rounding, Locator.of(K).rounding)
+    cutters = as_cutters(bare(locator.complex), locator.charts, rounding, locator.tolerance)
+    clipped, cutters, corners = Pieces(*map(read_only, bare(K))), Cutters(*map(read_only, cutters)), K.dim + 1
+    measures = K.measures
+    for first, second in nearby_pairs(locator, K.points, K.cells, locator.tolerance * (K.dim < K.ambient_dim)):
+
+        def measure(start: int, stop: int, first: Ints = first, second: Ints = second) -> tuple[Ints, Floats, Floats]:
+            shares, centres = np.empty(stop - start), np.empty((stop - start, K.ambient_dim))
+            room = _workspace(clipped, cutters), np.empty((corners, 3), np.int64), np.empty((corners, corners))
+            measure_pieces(clipped, cutters, first[start:stop], second[start:stop], *room, shares, centres)
+            rows = first[start:stop][met := shares > 0]
+            return rows, shares[met] * measures[rows], centres[met]
+
+        rows, sizes, centres = map(np.concatenate, zip(*run_blocks(measure, len(first), 16_384), strict=True))
+        yield rows, sizes, centres
 
 
 def _workspace(clipped: Pieces, cutters: Cutters) -> Workspace:

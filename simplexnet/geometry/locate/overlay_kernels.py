@@ -12,7 +12,7 @@ import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.jit import hot_kernel, inline
-from simplexnet.geometry.locate.polytope_kernels import clip
+from simplexnet.geometry.locate.polytope_kernels import clip, moments
 
 
 class Pieces(NamedTuple):
@@ -61,7 +61,7 @@ def measure_gaps(
         gaps.sizes[pair] = -1.0
         if not _start(clipped, cell, cutters, cutter, one_mesh, work):
             continue
-        start, stop = _intersect(corners, walls, cutters.slack, cutter, work)
+        start, stop = _intersect(corners, walls, cutters.slack, cutter, work, 0 * walls)
         for vertex in range(start, stop):
             if not _on_shared_face(vertex, corners, work):
                 _compare(clipped, cell, cutters, cutter, vertex, work, gaps, pair)
@@ -80,7 +80,7 @@ def centre_borders(
         cell, cutter = first[pair], second[pair]
         if not _start(clipped, cell, cutters, cutter, False, work):
             continue
-        start, stop = _intersect(corners, walls, cutters.slack, cutter, work)
+        start, stop = _intersect(corners, walls, cutters.slack, cutter, work, 0 * walls)
         for plane in range(centres.shape[1]):
             for axis in range(centres.shape[2]):
                 total, count = 0.0, 0
@@ -90,6 +90,31 @@ def centre_borders(
                         count += 1
                 if count:
                     centres[pair, plane, axis] = clipped.points[clipped.cells[cell, 0], axis] + total / count
+
+
+@hot_kernel
+def measure_pieces(
+    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, work: Workspace, path: Ints, edges: Floats,
+    shares: Floats, centres: Floats,
+) -> None:  # fmt: skip
+    """For each pair, write the share of the clipped simplex that is in the cutter, and the centre of that part.
+
+    The slack of the cutter's walls is rounding here: a vertex so near a wall is on it.
+    """
+    corners, walls = clipped.cells.shape[1], cutters.cells.shape[1]
+    for pair in range(len(first)):
+        cell, cutter = first[pair], second[pair]
+        shares[pair] = 0.0
+        if not _start(clipped, cell, cutters, cutter, False, work):
+            continue
+        start, stop = _intersect(corners, walls, cutters.slack, cutter, work, walls)
+        if start < stop:
+            shares[pair] = moments(work.rows, work.masks, start, stop, path, edges, work.levels[: corners - 1])
+            for corner in range(1, corners):
+                work.rows[0, corner] = work.levels[corner - 1]
+            for axis in range(centres.shape[1]):
+                offset = _blend(clipped.points, clipped.cells, cell, axis, work.rows, 0, 0)
+                centres[pair, axis] = clipped.points[clipped.cells[cell, 0], axis] + offset
 
 
 @inline
@@ -126,16 +151,22 @@ def _start(clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: 
 
 
 @inline
-def _intersect(corners: int, walls: int, slack: Floats, cutter: int, work: Workspace) -> tuple[int, int]:
-    """Cut the polytope by the cutter's walls and by both sides of its plane. Returns the rows of what is left."""
+def _intersect(corners: int, walls: int, slack: Floats, cutter: int, work: Workspace, sharp: int) -> tuple[int, int]:
+    """Cut the polytope by the cutter's walls and by both sides of its plane. Returns the rows of what is left.
+
+    The first `sharp` planes are not moved out by their slack, and leave nothing of a polytope that only touches.
+    """
     rows, masks, levels, half = work.rows, work.masks, work.levels, len(work.levels)
     start, stop = 0 * corners, corners  # For a literal 0, Numba would compile `clip` twice.
     for plane in range(2 * slack.shape[1] - walls):
         row, side = (plane, 1.0) if plane < slack.shape[1] else (plane - slack.shape[1] + walls, -1.0)
-        lowest = 0.0
+        lowest, highest = 0.0, 0.0
         for vertex in range(start, stop):
-            levels[vertex - start] = side * rows[vertex, corners + row] + slack[cutter, row]
-            lowest = min(lowest, levels[vertex - start])
+            level = side * rows[vertex, corners + row]
+            level = level + slack[cutter, row] if plane >= sharp else level * (abs(level) > slack[cutter, row])
+            levels[vertex - start], lowest, highest = level, min(lowest, level), max(highest, level)
+        if plane < sharp and highest == 0:
+            return start, start
         if lowest < 0:
             out = half - start
             start, stop = out, clip(rows, masks, levels, start, stop, corners + plane, out, out + half, rows.shape[1])

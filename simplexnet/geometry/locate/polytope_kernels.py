@@ -40,3 +40,62 @@ def clip(
                 masks[out] = masks[inner] & masks[outer] | 1 << bit
                 out += 1
     return out
+
+
+@inline
+def moments(rows: Floats, masks: Ints, start: int, stop: int, path: Ints, edges: Floats, centre: Floats) -> float:
+    """The measure of a polytope within a simplex, as a share of that, from the weights that each row starts with.
+
+    Writes the weights of its `centre`, after the first. A face is the cone from its first vertex over each facet
+    that does not hold that vertex. `path`, (a + 1, 3), and `edges`, (a + 1, a + 1), are room to work in.
+    """
+    dim, total, depth = len(centre), 0.0, 0
+    for axis in range(dim):
+        centre[axis] = 0.0
+    path[0, 0], edges[0, dim] = 0, 1.0  # For each depth: the planes of a face, its first vertex, and facets to come.
+    while depth >= 0:
+        face, apex, planes = path[depth, 0], -1, 0
+        for vertex in range(stop - 1, start - 1, -1):
+            if masks[vertex] & face == face:
+                apex, planes = vertex, planes | masks[vertex]
+        path[depth, 1], path[depth, 2] = apex, planes & ~masks[apex]
+        if depth and not _rises(rows, path[0, 1], apex, edges, depth):
+            path[depth, 2] = 0
+        elif depth == dim:
+            share = math.sqrt(edges[dim, dim])
+            total += share
+            for corner in range(dim + 1):
+                for axis in range(dim):
+                    centre[axis] += share * rows[path[corner, 1], axis + 1]
+        while depth >= 0 and (depth == dim or path[depth, 2] == 0):
+            depth -= 1
+        if depth >= 0:
+            facet = path[depth, 2] & -path[depth, 2]
+            path[depth, 2] ^= facet
+            path[depth + 1, 0] = path[depth, 0] | facet
+            depth += 1
+    for axis in range(dim):
+        centre[axis] /= total * (dim + 1)
+    return total
+
+
+@inline
+def _rises(rows: Floats, first: int, vertex: int, edges: Floats, depth: int) -> bool:
+    """Gram-Schmidt: make row `depth` the edge to `vertex`, less its parts along the rows before.
+
+    Its last column is the product of the squared lengths so far. Returns whether that is positive.
+    """
+    dim, square = edges.shape[1] - 1, 0.0
+    for axis in range(dim):
+        edges[depth, axis] = rows[vertex, axis + 1] - rows[first, axis + 1]
+    for earlier in range(1, depth):
+        along = 0.0
+        for axis in range(dim):
+            along += edges[depth, axis] * edges[earlier, axis]
+        along *= edges[earlier - 1, dim] / edges[earlier, dim]
+        for axis in range(dim):
+            edges[depth, axis] -= along * edges[earlier, axis]
+    for axis in range(dim):
+        square += edges[depth, axis] ** 2
+    edges[depth, dim] = edges[depth - 1, dim] * square
+    return edges[depth, dim] > 1e-200

@@ -12,7 +12,7 @@ from simplexnet._base.errors import InputError, OutsideError, ToleranceError
 from simplexnet._base.reports import Progress, silent
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.maps.base import OUTSIDE, ErrorBound
-from simplexnet.maps.deformation import deformation
+from simplexnet.maps.deformation import paired_poses
 from simplexnet.maps.fitting.cage import MARGIN, MAX_CELLS, Cage, Choice, Constraints, Round
 from simplexnet.maps.fitting.least_squares import affine_trend, cage_solver
 from simplexnet.maps.fitting.validation import validate
@@ -181,8 +181,7 @@ def _rms(distances: Floats) -> float:
 
 def _pairs(x: ArrayLike | Complex, y: ArrayLike | Complex) -> tuple[Floats, Floats]:
     if isinstance(x, Complex) and isinstance(y, Complex) and x.dim > 0:
-        poses = deformation(x, y)  # It checks that they correspond, and matches welded vertices.
-        x, y = poses.domain, poses.values
+        x, y = paired_poses(x, y)  # It checks that they correspond, and matches welded vertices.
     points = finite_rows(x.points if isinstance(x, Complex) else x, "x")
     images = finite_rows(y.points if isinstance(y, Complex) else y, "y")
     if len(points) != len(images) or not len(points):

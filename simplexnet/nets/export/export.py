@@ -72,9 +72,10 @@ def _module(network: Any) -> Any:
 
 def _verify(run: Runner, expected: Tensor, inputs: Inputs, rounding: float, path: PathLike) -> None:
     """Compare the file with the network on the example, and on batches of 0, 1 and 3."""
-    finite = expected[expected.isfinite().reshape(len(expected), -1).all(dim=1)].double()
     allowed = 0.0
-    if expected.is_floating_point() and len(finite):
+    if expected.is_floating_point():
+        finite = expected.double().nan_to_num(torch.nan, torch.nan, torch.nan)
+        finite = torch.where(finite.isnan(), finite.nanmean(dim=0), finite).nan_to_num()
         extent = float((finite.amax(dim=0) - finite.amin(dim=0)).norm())
         share = 1e-9 if expected.dtype == torch.float64 and inputs[0].dtype == torch.float64 else 1e-4
         allowed = share * extent + 64 * torch.finfo(expected.dtype).eps * float(finite.abs().max()) + 4 * rounding

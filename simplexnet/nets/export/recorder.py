@@ -192,6 +192,8 @@ class _Recorder(TorchFunctionMode):
         ends = ["" if end is None else self.name(end, x.dtype) for end in (min, max)]
         return self.node("Clip", self.name(x), *ends[: 1 if max is None else 2])
 
+    _clip = _clamp
+
     def _full_like(self, result: Tensor, x: Tensor, value: float, dtype: torch.dtype | None = None) -> str:
         return self.node("Expand", self.name(value, result.dtype), self.node("Shape", self.name(x)))
 

@@ -50,6 +50,13 @@ def combined(a: Iterable[Tensor], b: Iterable[Tensor]) -> Tensor:
     return total(first * second for first, second in zip(a, b, strict=True))
 
 
+def product(matrix: Tensor, rows: list[Tensor]) -> Tensor:
+    """(k, N) a (k, r) matrix times r rows. Only in float64 is that left to a matrix product."""
+    if matrix.dtype == torch.float64:
+        return matrix @ torch.stack(rows)
+    return combined((column[:, None] for column in matrix.unbind(1)), rows)
+
+
 def dot(a: Tensor, b: Tensor) -> Tensor:
     """The sum of products along the first axis."""
     return total((a * b).unbind())

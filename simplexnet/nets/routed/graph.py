@@ -6,12 +6,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from simplexnet._base.checks import Floats
+from simplexnet.geometry.curved.locator import ElementLocator
 from simplexnet.geometry.locate.index import parts_of
+from simplexnet.geometry.locate.locator import Locator
+from simplexnet.maps.elements import ElementMap
 from simplexnet.maps.frames import FrameRule
 from simplexnet.maps.nodal import NodalMap
-from simplexnet.nets.graph.operators import Constants, combined
+from simplexnet.nets.graph.operators import Constants, combined, pick, total
 from simplexnet.nets.graph.place import Place
 from simplexnet.nets.graph.tracing import folding
+from simplexnet.nets.routed.elements import ElementPlan
 from simplexnet.nets.routed.simplices import SimplexPlan, SimplexRouter
 
 FEW_OUTPUTS = 6  # With more, an affine map for each cell would take too much memory.
@@ -25,7 +30,8 @@ class Plan(NamedTuple):
     @classmethod
     def of(cls, f: NodalMap, tolerance: float, reach: float, precision: float) -> "Plan":
         """The plan for a map's cells, in arithmetic with the machine epsilon `precision`."""
-        return cls([SimplexPlan.of(part, tolerance, reach, precision) for part in parts_of(f.index)])  # type: ignore[arg-type]
+        kinds: Any = {Locator: SimplexPlan, ElementLocator: ElementPlan}
+        return cls([kinds[type(part)].of(part, tolerance, reach, precision) for part in parts_of(f.index)])
 
     def describe(self) -> dict[str, Any]:
         """What a file's metadata says of the routing."""
@@ -40,6 +46,7 @@ class Graph:
         self.points = constants(f.domain.points.T)
         self.routers = [part.router(self.points, constants) for part in plan.parts] if plan else []
         self.frames = constants(f.frames.reshape(len(f.values), -1).T) if f.outside == "extend" and not varies else None
+        self.constant = None if f.values.shape[1] == f.n_outputs else CellColumns(f, f.cell_values, constants)  # type: ignore[attr-defined,arg-type]
         self.rules = []
         if f.outside == "extend" and varies:
             taken = np.zeros(len(f.values), bool)  # A vertex has the frame of its simplices of highest dimension.
@@ -51,22 +58,35 @@ class Graph:
 
     def __call__(self, x: Tensor, values: Tensor, fixed: bool) -> Tensor:
         """(N, m) the values at the points, or NaN. If they are `fixed`, a file may derive other tables from them."""
-        if torch.is_grad_enabled() and (x.requires_grad or values.requires_grad):
-            x = x.nan_to_num(torch.finfo(x.dtype).max).clamp(-1e18, 1e18)  # NaN would reach every gradient.
-        columns = x.T.contiguous()
+        columns = finite_columns(x, values)
         coordinates, (router, *others) = list(columns.unbind()), self.routers
-        simple = fixed and folding() and not others and values.shape[1] <= FEW_OUTPUTS
+        simple = fixed and folding() and not others and self.constant is None and values.shape[1] <= FEW_OUTPUTS
         if simple and isinstance(router, SimplexRouter) and (outputs := router.affine(coordinates, values.T)):
             return torch.stack(outputs).T
-        places = [router(coordinates, gap=bool(others)) for router in self.routers]
-        return _closest([self.mix(columns, values.T, place) for place in places], places).T.contiguous()
+        places = self.places(coordinates)
+        results = [self.whole(self.mix(columns, values.T, place), place, not i) for i, place in enumerate(places)]
+        return closest_of(results, places).T.contiguous()
+
+    def places(self, x: list[Tensor], slopes: bool = False) -> list[Place]:
+        """The place of each point among the cells of each dimension."""
+        places = [router(x, gap=len(self.routers) > 1, slopes=slopes) for router in self.routers]
+        # A point that is NaN gets any cell, and that cell's slopes do not show it.
+        return [place._replace(found=place.found & (total(x).abs() >= 0)) for place in places] if slopes else places
+
+    def whole(self, nodal: Tensor, place: Place, top: bool) -> Tensor:
+        """(m, N) all the outputs, from those that have values at the nodes."""
+        return nodal if self.constant is None else self.constant.join(nodal, self.constant.at(place.cell, top))
 
     def derivative(self, x: Tensor, values: Tensor) -> Tensor:
         """(m, D, N) the derivative in each point's cell."""
         coordinates = list(x.T.contiguous().unbind())
-        places = [router(coordinates, gap=len(self.routers) > 1, slopes=True) for router in self.routers]
-        slopes = [torch.stack([place.change(values.T, axis)[1] for axis in place.slopes], dim=1) for place in places]
-        return _closest(slopes, places) + 0 * coordinates[0].clamp(0, 0)  # The last term is NaN where the point is.
+        places, results = self.places(coordinates, slopes=True), []
+        for i, place in enumerate(places):
+            slopes = [place.change(values.T, axis)[1] for axis in place.slopes]
+            if self.constant is not None:
+                slopes = [self.constant.join(own, 0 * self.constant.at(place.cell, not i)) for own in slopes]
+            results.append(torch.stack(slopes, dim=1))
+        return closest_of(results, places)
 
     def mix(self, x: Tensor, values: Tensor, place: Place) -> Tensor:
         """(m, N) the (m, n) values at the places of the points (D, N)."""
@@ -87,7 +107,31 @@ class Graph:
         return frames.T
 
 
-def _closest(results: list[Tensor], places: list[Place]) -> Tensor:
+class CellColumns:
+    """The outputs of a map that are constant on each element, from a table (..., E, c) with any steps in front."""
+
+    def __init__(self, f: ElementMap, table: Floats, constants: Constants) -> None:
+        rows = np.pad(table, [(0, 0)] * (table.ndim - 2) + [(0, 1), (0, 0)])  # A router has one spare cell.
+        self.table, self.order = constants(rows.reshape(-1, table.shape[-1]).T), f.order.tolist()
+
+    def at(self, cell: Tensor, top: bool) -> Tensor:
+        """(c, N) their values, which are NaN unless the cells are those of `top` dimension."""
+        return pick(self.table, cell) if top else pick(self.table, 0 * cell) * torch.nan
+
+    def join(self, nodal: Tensor, constant: Tensor) -> Tensor:
+        """(m, N) both kinds of output, in the map's order."""
+        rows = [*(nodal.unbind() if nodal.shape[0] else ()), *constant.unbind()]
+        return torch.stack([rows[place] for place in self.order])
+
+
+def finite_columns(x: Tensor, values: Tensor) -> Tensor:
+    """(D, N) the points. NaN would reach every gradient, so where one is taken such a point is moved far away."""
+    if torch.is_grad_enabled() and (x.requires_grad or values.requires_grad):
+        x = x.nan_to_num(torch.finfo(x.dtype).max).clamp(-1e18, 1e18)
+    return x.T.contiguous()
+
+
+def closest_of(results: list[Tensor], places: list[Place]) -> Tensor:
     """For each point the result of its closest place, or the first that is about as close; NaN if it has none."""
     result, found, least = results[0], places[0].found, places[0].gap
     for other, place in zip(results[1:], places[1:], strict=True):

@@ -8,12 +8,14 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats, positive
 from simplexnet._base.errors import InputError
+from simplexnet.geometry.curved.locator import simplices_of
 from simplexnet.geometry.locate.grid_plan import LARGE
 from simplexnet.geometry.locate.index import Index, parts_of
 from simplexnet.geometry.locate.locator import simplex_index
 from simplexnet.geometry.locate.overlay import overlapped
 from simplexnet.maps.nodal import NodalMap, evaluate
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.timed import TimeMap
 from simplexnet.nets.graph.operators import Constants
 from simplexnet.nets.graph.place import Place
 from simplexnet.nets.graph.tracing import tracing, transformed
@@ -40,7 +42,7 @@ class RoutedNetwork(MapNetwork):
 
     def __init__(
         self,
-        f: NodalMap,
+        f: NodalMap | TimeMap,
         dtype: torch.dtype = torch.float64,
         *,
         trainable: bool = False,
@@ -49,6 +51,8 @@ class RoutedNetwork(MapNetwork):
     ) -> None:
         super().__init__(f, dtype)
         self.values_input, self.varies, self.reach = values_input, trainable or values_input, f.tolerance
+        if f.outside == "extend" and self.varies and not isinstance(f, PLMap):
+            raise InputError('values that vary can have outside="extend" only in a PLMap; use "nearest" or linear=True')
         if f.reach > f.tolerance:
             default = DEFAULT_REACH * float(np.linalg.norm(np.ptp(f.bounds, axis=0)))
             self.reach = max(default if reach is None else positive(reach, "reach"), f.tolerance)
@@ -69,21 +73,25 @@ class RoutedNetwork(MapNetwork):
 
     def rows(self, x: Tensor, values: Tensor | None = None) -> Tensor:
         """(N, D) -> (N, m), with the network's own vertex values unless others are given."""
-        f, own = self.map, values is None
+        own = values is None
         if values is None:
             values = self.values
         elif not tracing() and values.shape != self.values.shape:
             raise InputError(f"values must have shape {tuple(self.values.shape)}, not {tuple(values.shape)}")
-        elif f.outside == "extend" and not self.varies:
+        elif self.map.outside == "extend" and not self.varies:
             raise InputError('with outside="extend", other vertex values need compile(f, values_input=True)')
         values = values if values.dtype == x.dtype else values.to(x.dtype)
-        if tracing() or not x.is_cpu:
-            return self.graph()(x, values, own)
-        reach, grad = max(self.reach, self.tolerance), torch.is_grad_enabled()
+        y = None if tracing() or not x.is_cpu else self._by_kernels(x, values, max(self.reach, self.tolerance))
+        return self.graph()(x, values, own) if y is None else y
+
+    def _by_kernels(self, x: Tensor, values: Tensor, reach: float) -> Tensor | None:
+        """The rows on the CPU without a graph that routes, or None if that is needed."""
+        f, grad = self.map, torch.is_grad_enabled()
         if transformed(x, values) or (grad and x.requires_grad) or (f.outside == "extend" and self.varies):
-            return self._differentiable(x, values, reach)
+            return self._differentiable(x, values, reach) if isinstance(f, PLMap) else None
         if grad and values.requires_grad:
-            return Interpolate.apply(values, f, self.index.closest(x.detach().numpy(), reach))
+            nodal = f.values.shape[1] == f.n_outputs
+            return Interpolate.apply(values, f, self.index.closest(x.detach().numpy(), reach)) if nodal else None
         return torch.from_numpy(evaluate(f, self.index, x.detach().numpy(), reach, as_float64(values))[0]).to(x.dtype)
 
     def _differentiable(self, x: Tensor, values: Tensor, reach: float) -> Tensor:
@@ -98,12 +106,16 @@ class RoutedNetwork(MapNetwork):
         return self.graph().derivative(x, self.values)
 
     def settled(self, x: Floats) -> Array:
-        parts: Any = parts_of(self.map.index)
-        return super().settled(x) & ~np.any([overlapped(part, x) for part in parts], axis=0)
+        parts = map(simplices_of, parts_of(self.index))
+        doubtful = [overlapped(part, x[:, : part.complex.ambient_dim]) for part in parts]
+        if self.map.values.shape[-1] < self.out_features:  # A closest point is often where cells meet.
+            doubtful.append(self.map.distance(x) > 0)
+        return super().settled(x) & ~np.any(doubtful, axis=0)
 
     def layers(self) -> list[Layer]:
         f = self.map
         neurons, mixing = f.index.nodes.size, self.values.numel() * (1 + f.n_inputs * (f.outside == "extend"))
+        mixing += np.size(getattr(f, "cell_values", ()))
         return [Layer("barycentric", neurons, neurons * (f.n_inputs + 1)), Layer("output", f.n_outputs, mixing)]
 
     def to_map(self) -> NodalMap:

@@ -1,0 +1,66 @@
+"""The map that a command is given as files: a saved one, two poses, or some fields of a result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from simplexnet._base.checks import given
+from simplexnet._base.errors import InputError
+from simplexnet._base.files import PathLike, is_archive
+from simplexnet.io.mesh.meshes import MeshFile, load
+from simplexnet.io.stored import load_stored
+from simplexnet.maps.deformation import deformation
+from simplexnet.maps.fields import field_map, list_fields, to_point_data
+from simplexnet.topology.complex import Complex
+from simplexnet.topology.series import Series
+from simplexnet.workflows.subjects import part_of
+
+
+def read_map(
+    path: PathLike,
+    deformed: PathLike | None = None,
+    fields: Sequence[str] | None = (),
+    displacement: str | None = None,
+    *,
+    step: int | None = None,
+    group: str | None = None,
+    linear: bool = False,
+    average: bool = False,
+) -> Any:
+    """A map, or the model that an archive holds.
+
+    Parameters
+    ----------
+    fields
+        None takes every field of numbers.
+    step
+        Without one, the fields of a result with several steps give a map of time.
+    average
+        Average cell fields to the nodes.
+    """
+    chosen = given(deformed=deformed, field=fields or None, displacement=displacement, group=group, average=average)
+    if is_archive(path) and not isinstance(saved := load_stored(path), Complex):
+        if chosen or linear:
+            raise InputError(f"{path} holds no mesh, and these apply to one: {', '.join(chosen) or 'linear'}")
+        return saved
+    file = MeshFile(path)
+
+    def mesh(number: int) -> Complex:
+        K = part_of(file.load(number), group)
+        constant = [
+            name
+            for name in (K.cell_data if fields is None else fields)
+            if name in K.cell_data.keys() - K.point_data.keys()
+        ]
+        return to_point_data(K, constant) if average and constant else K
+
+    if deformed is not None:
+        if fields or displacement:
+            raise InputError("give a second pose, or fields with --displacement and --field, but not both")
+        return deformation(mesh(-1 if step is None else step), part_of(load(deformed), group), linear=linear)
+    timed = step is None and len(file.times) > 1 and bool(fields or displacement)
+    source: Any = Series(file.times, mesh) if timed else mesh(-1 if step is None else step)
+    if fields is None:
+        fields = [name for name, field in (source.cell_data | source.point_data).items() if field.dtype.kind == "f"]
+    if not fields and not displacement:
+        raise InputError(f"give a second pose, --displacement NAME or --field NAME. For {path}, {list_fields(source)}")
+    return field_map(source, fields, displacement=displacement or False, linear=linear)
