@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Floats, Ints, finite_rows, frozen, real_array, whole
 from simplexnet._base.errors import InputError
+from simplexnet._base.values import Immutable
 from simplexnet.topology.faces import Faces, check_face_counts, enumerate_faces, level_below
 from simplexnet.topology.measures import signed_measures
 from simplexnet.topology.read_only import ReadOnlyDict
@@ -20,8 +21,10 @@ from simplexnet.topology.source import Group, Source
 if TYPE_CHECKING:
     from scipy import sparse
 
+T = TypeVar("T")
 
-class Complex:
+
+class Complex(Immutable):
     """A simplicial complex, with or without coordinates.
 
     Parameters
@@ -54,6 +57,7 @@ class Complex:
     generations: tuple[Ints, int] | None
     _points: Floats | None
     _faces: dict[int, Faces]
+    _derived: dict[Callable[[Complex], Any], Any]
     _PARTS: tuple[str, ...] = (
         "cells",
         "_points",
@@ -107,23 +111,20 @@ class Complex:
         self.__setstate__(state | {"point_data": point_data, "cell_data": cell_data, "groups": groups})
         return self
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise AttributeError("a Complex is immutable: use with_points or with_data")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError("a Complex is immutable")
+    def _refusal(self, name: str) -> AttributeError:
+        return AttributeError("a Complex is immutable: use with_points or with_data")
 
     def __getstate__(self) -> dict[str, Any]:
         """What the complex is made of, without what is cached."""
         return {name: getattr(self, name) for name in self._PARTS}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if vars(self):
-            raise AttributeError("a Complex is immutable")
         parts = state | {name: ReadOnlyDict(state[name] or {}) for name in ("point_data", "cell_data")}
         groups = parts.pop("groups") or {}
-        vars(self).update(parts, lower=tuple(state["lower"]), _faces={})
-        vars(self)["_groups"] = groups if callable(groups) else dict(groups).copy
+        for name, part in (parts | {"lower": tuple(state["lower"])}).items():
+            setattr(self, name, part)
+        self._groups = groups if callable(groups) else dict(groups).copy
+        self._faces, self._derived = {}, {}
         arrays = [*self.blocks, self._points, *self.point_data.values(), *self.cell_data.values()]
         for array in [*arrays, self.generations and self.generations[0]]:
             if array is not None:
@@ -249,6 +250,13 @@ class Complex:
         changed = type(self).__new__(type(self))
         changed.__setstate__(self.__getstate__() | parts)
         return changed
+
+
+def derived(K: Complex, build: Callable[[Complex], T]) -> T:
+    """`build(K)`, kept for as long as `K` lives: a cached property for the layers that `Complex` cannot import."""
+    if build not in K._derived:
+        K._derived.setdefault(build, build(K))  # Of two threads, both get the first one's.
+    return K._derived[build]
 
 
 def _blocks(cells: Any) -> list[Ints]:

@@ -140,3 +140,13 @@ def test_a_series_makes_a_step_when_it_is_asked_for():
     assert [S[-1].measures.sum(), *(L.measures.sum() for L in S)] == [3, 1, 2, 3]
     with pytest.raises(IndexError, match="0 to 2"):
         S[3]
+
+
+def test_what_is_derived_is_shared_by_one_complex_alone():
+    K = sn.Complex([[0, 1, 2]], SQUARE)
+    locator = sn.Locator.of(K)
+    assert sn.PLMap(K, K.points).locator is locator
+    for other in K.with_points(2 * K.points), pickle.loads(pickle.dumps(K)):
+        assert sn.Locator.of(other).complex is other
+    with pytest.raises(AttributeError, match="immutable"):
+        K.__setstate__(K.__getstate__())

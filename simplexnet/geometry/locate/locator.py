@@ -16,7 +16,7 @@ from simplexnet.geometry.locate import search_kernels, tree_kernels
 from simplexnet.geometry.locate.grid import MAX_CELLS, Grid, build_grid
 from simplexnet.geometry.locate.index import BLOCK, Index, Location, Union, as_rows, kernel_rows
 from simplexnet.geometry.locate.tree import Tree, build_tree
-from simplexnet.topology.complex import Complex
+from simplexnet.topology.complex import Complex, derived
 from simplexnet.topology.subcomplexes import maximal_simplices
 
 MAX_DIM = 12
@@ -54,8 +54,7 @@ class Locator(Index):
     @classmethod
     def of(cls, K: Complex) -> Locator:
         """The locator with the default tolerance that every map on `K` shares."""
-        locator = cls(K)
-        return vars(K).setdefault("_locator", locator)
+        return derived(K, cls) if isinstance(K, Complex) else cls(K)  # The constructor refuses the rest.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Locator, (self.complex, self.given_tolerance, self.thorough)
