@@ -4,10 +4,12 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from simplexnet._base.errors import InputError
+from simplexnet.learn.training_kernels import Adam, adamw
 
 WARM_UP = 0.03  # of all steps
 
@@ -45,7 +47,8 @@ def train(
 ) -> list[Epoch]:
     """Train `model`, and leave it in eval mode with the weights that had the lowest validation loss.
 
-    The weights as given compete too, so training never makes the validation loss worse.
+    The weights as given compete too, so training never makes the validation loss worse. Those that are
+    trained must be on the CPU, and all float32 or all float64.
 
     Parameters
     ----------
@@ -60,40 +63,36 @@ def train(
     """
     named = {name: p for name, p in model.named_parameters() if p.requires_grad}
     parameters = list(named.values())
-    optimiser = torch.optim.AdamW(_groups(named, schedule), betas=(0.9, 0.99), fused=True)
-    peaks = [group["lr"] for group in optimiser.param_groups]
-    weights = [p.detach() for p in parameters]
-    average = _copies(weights) if schedule.averaging else weights
+    weights = nn.utils.parameters_to_vector(parameters).detach()
+    nn.utils.vector_to_parameters(weights, parameters)  # Each is now a view, so one pass updates them all.
+    state, gradient = _optimiser(named, weights, schedule), torch.empty_like(weights)
+    average = torch.from_numpy(state.average) if schedule.averaging else weights
     batches = _batches(rows, schedule.batch_size, generator)
 
     @torch.no_grad()
     def validate() -> float:
-        current = _copies(weights) if schedule.averaging else weights
-        torch._foreach_copy_(weights, average)
+        current = weights.clone()
+        weights.copy_(average)
         model.eval()
         loss = float(validation_loss())
-        torch._foreach_copy_(weights, current)
+        weights.copy_(current)
         return loss
 
     @torch.enable_grad()
     def take(step: int) -> float:
-        done = (step + 0.5) / (schedule.epochs * schedule.steps)
-        for group, peak in zip(optimiser.param_groups, peaks, strict=True):
-            group["lr"] = peak * min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
         loss = batch_loss(next(batches))
-        loss.backward()
-        if schedule.clip:
-            nn.utils.clip_grad_norm_(parameters, schedule.clip)
-        optimiser.step()
-        for parameter in parameters:
-            parameter.grad = None
-        if schedule.averaging:
-            # Early on the average is shorter, so that it soon forgets the initial weights.
-            torch._foreach_lerp_(average, weights, 1 / max(1, min(schedule.averaging, step / 4)))
+        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
+        torch.cat([part.reshape(-1) for part in parts], out=gradient)
+        if schedule.clip and (norm := float(gradient.norm())) > schedule.clip:
+            gradient.mul_(schedule.clip / norm)
+        done = (step + 0.5) / (schedule.epochs * schedule.steps)
+        pace = min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
+        # Early on the average is shorter, so that it soon forgets the initial weights.
+        adamw(state, gradient.numpy(), step + 1, pace, 1 / max(1, min(schedule.averaging, step / 4)))
         return loss.item()
 
     history = [Epoch(0, math.nan, validate())]
-    best, best_weights = history[0], _copies(weights)
+    best, best_weights = history[0], weights.clone()
     if not math.isfinite(best.validation_loss):
         raise InputError(f"the validation loss is {best.validation_loss} before any training")
     for number in range(1, schedule.epochs + 1):
@@ -105,26 +104,28 @@ def train(
             progress(epoch)
         if epoch.validation_loss < best.validation_loss:
             best = epoch
-            torch._foreach_copy_(best_weights, average)
+            best_weights.copy_(average)
         elif number - best.number >= (schedule.patience or math.inf) or math.isnan(epoch.training_loss):
             break
-    torch._foreach_copy_(weights, best_weights)
+    weights.copy_(best_weights)
+    for parameter in parameters:
+        parameter.data = parameter.data.clone()  # Exporters take tensors that share memory for tied weights.
     model.eval()
     return history
 
 
-def _copies(tensors: list[Tensor]) -> list[Tensor]:
-    return [tensor.clone() for tensor in tensors]
-
-
-def _groups(named: dict[str, nn.Parameter], schedule: Schedule) -> list[dict]:
-    """The optimiser's groups: as few as the rates and decays allow, since each costs a call a step."""
-    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
-    for name, parameter in named.items():
-        factor = next((f for start, f in schedule.rate_factors.items() if name.startswith(start)), 1.0)
-        decay = 0.0 if "bias" in name else schedule.weight_decay
-        groups.setdefault((schedule.rate * factor, decay), []).append(parameter)
-    return [{"params": group, "lr": rate, "weight_decay": decay} for (rate, decay), group in groups.items()]
+def _optimiser(named: dict[str, nn.Parameter], weights: Tensor, schedule: Schedule) -> Adam:
+    factors = [next((f for start, f in schedule.rate_factors.items() if name.startswith(start)), 1.0) for name in named]
+    flat = weights.numpy()
+    return Adam(
+        flat,
+        average=flat.copy(),
+        first=np.zeros_like(flat),
+        second=np.zeros_like(flat),
+        bounds=np.cumsum([0, *(parameter.numel() for parameter in named.values())]),
+        rates=schedule.rate * np.array(factors, np.float64),
+        decays=np.array([0.0 if "bias" in name else schedule.weight_decay for name in named], np.float64),
+    )
 
 
 def _batches(rows: int, size: int, generator: torch.Generator) -> Iterator[Tensor]:

@@ -116,6 +116,15 @@ def _kernels_apply(vertices: Tensor, *parameters: Tensor) -> bool:
     )
 
 
+def _has_memory(tensor: Tensor) -> bool:
+    """False for a batch of gradients that poses as one, as under `is_grads_batched`."""
+    try:
+        tensor.data_ptr()
+    except RuntimeError:
+        return False
+    return True
+
+
 def _array(tensor: Tensor) -> Array:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
@@ -144,7 +153,7 @@ class _Kernels(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         vertices, weight, _, readout = inputs = ctx.saved_tensors
-        if torch.is_grad_enabled() or torch._C._functorch.is_legacy_batchedtensor(grad):
+        if torch.is_grad_enabled() or not _has_memory(grad):
             return *_plain_gradients(ctx.layers, inputs, grad), None
         values, (n, channels, rows) = ctx.values, vertices.shape
         shape = len(ctx.layers.spans), readout.shape[1]
