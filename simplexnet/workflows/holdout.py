@@ -5,18 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.metrics import r2_score
-from sklearn.preprocessing import OneHotEncoder
 
-from simplexnet._base.checks import Array, Floats, one_of
+from simplexnet._base.checks import Floats, one_of
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
 from simplexnet.io.tables.tables import Table
 from simplexnet.learn.tabular.estimator_base import HNNEstimator
 from simplexnet.learn.tabular.estimators import HNNClassifier, HNNRegressor
-from simplexnet.workflows.selection import find_columns, variables
+from simplexnet.workflows.scores import class_scores, linear_predictions, regression_scores
+from simplexnet.workflows.selection import find_columns, variables, without
+from simplexnet.workflows.splits import at_random, latest, whole_groups
 
 TASKS = {"regression": HNNRegressor, "classification": HNNClassifier}
 FEW_CLASSES = 10
@@ -28,6 +26,10 @@ def fit_table(
     *,
     task: str | None = None,
     holdout: float = 0.2,
+    by_time: str | None = None,
+    by_group: str | None = None,
+    weight: str | None = None,
+    balance: bool = False,
     categorical: Collection[str] = (),
     ignore: Collection[str] = (),
     use: Collection[str] = (),
@@ -36,12 +38,20 @@ def fit_table(
 ) -> tuple[HNNEstimator, dict[str, Any]]:
     """Fit an estimator to the named `targets`, and score it beside a linear model on rows that neither saw.
 
+    Those are the latest rows in the column `by_time`, whole groups of the column `by_group`, or else rows at random.
+    The column `weight` weighs the rows in the fits and the scores; `balance` makes each class weigh alike in the fits.
     Rows that lack a target are left out. Without a `task`, text, or a few whole numbers, are classes.
     """
     if not 0 <= holdout < 1:
         raise InputError(f"holdout must be at least 0 and below 1, not {holdout}")
+    if by_time and by_group:
+        raise InputError("hold out by time or by group, not both")
     names, categories = list(dict.fromkeys(find_columns(table, targets))), find_columns(table, categorical)
-    frame = variables(table, ignore, [*use, *names], categories)
+    time, group, weigh = (_column(table, name, names) for name in (by_time, by_group, weight))
+    # Later rows show what a date is worth, so it is used. No held-out row has a group that the model knows.
+    dates = [time.name] if time is not None and time.dtype.kind == "M" and time.name in without(table, ignore) else []
+    unread = [column.name for column in (group, weigh) if column is not None]
+    frame = variables(table, [*ignore, *unread], [*use, *names, *dates], categories)
     # The table's reader has already told text from numbers.
     features = frame.drop(columns=names)
     features = features.astype(dict.fromkeys(features.select_dtypes(["object", "string"]), "category"))
@@ -59,28 +69,72 @@ def fit_table(
             raise InputError(f"target {name!r} holds {values.iloc[0]!r}, and regression needs numbers")
     if task == "classification":
         y = y.convert_dtypes().astype(object)  # A gap must not turn the label 1 into 1.0.
+    elif balance:
+        raise InputError("--balance weighs classes, and this is a regression")
     model = TASKS[task](**parameters)
-    test, train = np.split(np.random.default_rng(model.random_state).permutation(len(X)), [held])
-    train.sort()
-    model.fit(X.iloc[train], y.iloc[train].squeeze(axis=1), progress=progress)
+    rng = np.random.default_rng(model.random_state)
+    if time is not None:
+        is_held = latest(time[known], held)
+    elif group is not None:
+        is_held = whole_groups(group[known], held, rng)
+    else:
+        is_held = at_random(y.iloc[:, 0] if task == "classification" else pd.Series(0, y.index), held, rng)
+    weights = np.ones(len(X)) if weigh is None else _weights(weigh[known])
+    if held and not weights[is_held].any():
+        raise InputError(f"every held-out row has a weight of zero in column {weight!r}")
+    fitting = _balanced(y[~is_held], weights[~is_held]) if balance else weights[~is_held]
+    model.fit(X[~is_held], y[~is_held].squeeze(axis=1), fitting, progress=progress)
     facts = {
         "task": task,
         "targets": names,
         "columns": X.shape[1],
         "categorical": [column.name for column in model.columns_ if column.kind == "category"],
         "ignored": [name for name in table.places if name and name not in X.columns and name not in names],
-        "rows": {"fitted": len(train), "held out": held, "without a target": int((~known).sum())},
+        "rows": {
+            "fitted": int((~is_held).sum()),
+            "held out": int(is_held.sum()),
+            "without a target": int((~known).sum()),
+        },
     }
     if held:
-        linear = _linear_predictions(model, model.encode(X), y, train, test)
-        score = r2_score if task == "regression" else lambda truth, found: np.mean(truth == found)
-        truth = y.iloc[test].to_numpy()
-        facts["held_out"] = {
-            "metric": "R2" if task == "regression" else "accuracy",
-            "hnn": score(truth, model.predict(X)[test].reshape(truth.shape)),
-            "linear": score(truth, linear),
+        truth = y[is_held].to_numpy()
+        predictions = {
+            "hnn": model.predict(X)[is_held].reshape(truth.shape),
+            "linear": linear_predictions(model, X, y, is_held, fitting).reshape(truth.shape),
         }
+        score = regression_scores if task == "regression" else class_scores
+        facts["held_out"] = score(y[is_held], predictions, weights[is_held])
+        if time is not None:
+            facts["held_out"]["from"] = time[known][is_held].min()
+        if group is not None:
+            facts["held_out"]["groups"] = group[known][is_held].nunique()
     return model, facts
+
+
+def _column(table: Table, name: str | None, targets: list[str]) -> pd.Series | None:
+    """The column that splits or weighs the rows."""
+    if name is None:
+        return None
+    (found,) = find_columns(table, [name])
+    if found in targets:
+        raise InputError(f"column {found!r} is a target, so it cannot also split or weigh the rows")
+    return table.frame([found])[found]
+
+
+def _weights(column: pd.Series) -> Floats:
+    numbers = pd.to_numeric(column, errors="coerce").to_numpy(np.float64, na_value=np.nan)
+    if (wrong := ~(np.isfinite(numbers) & (numbers >= 0))).any():
+        found = column[wrong].tolist()[0]
+        raise InputError(f"the weights in column {column.name!r} must be numbers of zero or more, not {found!r}")
+    return numbers
+
+
+def _balanced(y: pd.DataFrame, weights: Floats) -> Floats:
+    """`weights`, scaled so that each class has the same sum. Several targets take the mean of their scales."""
+    sums = [pd.Series(weights).groupby(labels.to_numpy()).transform("sum") for _, labels in y.items()]
+    return np.mean(
+        [(weights / total).fillna(0) / y[name].nunique() for name, total in zip(y, sums, strict=True)], axis=0
+    )
 
 
 def _task(y: pd.DataFrame) -> str:
@@ -90,23 +144,3 @@ def _task(y: pd.DataFrame) -> str:
         return values.nunique() <= min(FEW_CLASSES, len(values) / 2) and not (values % 1).any()
 
     return "classification" if all(is_class(values) for _, values in y.items()) else "regression"
-
-
-def _linear_predictions(model: HNNEstimator, x: Floats, y: pd.DataFrame, train: Array, test: Array) -> Array:
-    """(test rows, targets) from ridge or logistic regression on standard scores and one-hot categories."""
-    centre, scale, _, levels = model.network_.statistics
-    design = np.nan_to_num((x - centre) / scale)[:, levels == 0]
-    if levels.any():
-        design = sparse.hstack([design, OneHotEncoder().fit_transform(x[:, levels > 0])], format="csr")
-    if isinstance(model, HNNRegressor):
-        return Ridge().fit(design[train], y.iloc[train]).predict(design[test])
-    found = []
-    for _, values in y.items():
-        codes, labels = pd.factorize(values.iloc[train])
-        best = (
-            LogisticRegression(max_iter=1000).fit(design[train], codes).predict(design[test])
-            if codes.any()
-            else codes[:1].repeat(len(test))
-        )
-        found.append(np.asarray(labels)[best])
-    return np.stack(found, axis=1)

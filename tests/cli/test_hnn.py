@@ -150,3 +150,68 @@ def test_an_id_that_gives_the_class_away_is_left_out(cli, table):
     facts = cli("hnn", "fit", "table.csv", "--target", "bought", "-o", "model.npz", *QUICK).json
     assert facts["ignored"] == ["customer_id", "serial"]
     assert facts["held_out"]["hnn"] < 0.7
+
+
+def fit(cli, target, *options):
+    return cli("hnn", "fit", "table.csv", "--target", target, "-o", "model.npz", *QUICK, *options)
+
+
+def test_holding_out_by_time_scores_the_latest_rows(cli, table):
+    days = pd.date_range("2024-01-01", periods=100).repeat(4)
+    table = table.assign(day=days.strftime("%d.%m.%Y"), price=table["price"] + 9 * (days >= "2024-03-21"))
+    table.sample(frac=1, random_state=0).to_csv("table.csv", index=False)
+    facts = fit(cli, "price", "--by-time", "DAY").json
+    assert facts["held_out"]["from"].startswith("2024-03-21") and facts["rows"]["held out"] == 80
+    assert facts["ignored"] == [] and facts["held_out"]["hnn"] < -10  # The jump was never seen.
+
+
+def test_holding_out_by_group_shows_that_nothing_carries_over(cli, table):
+    rng, patient = np.random.default_rng(1), np.arange(400) // 20
+    traits = rng.normal(size=(20, 3))[patient]
+    pd.DataFrame(traits, columns=["a", "b", "y"]).assign(patient=[f"p{i}" for i in patient]).to_csv("table.csv")
+    facts = fit(cli, "y", "--by-group", "patient").json
+    assert (facts["held_out"]["groups"], facts["rows"]["held out"], facts["ignored"]) == (4, 80, ["patient"])
+    assert facts["held_out"]["hnn"] < 0.3 < 0.9 < fit(cli, "y").json["held_out"]["hnn"]
+
+
+def test_a_rare_class_shows_in_the_balanced_scores(cli, table):
+    table.assign(fraud=np.arange(400) % 40 == 0).to_csv("table.csv", index=False)
+    scores = fit(cli, "fraud").json["held_out"]
+    assert (scores["hnn"], scores["balanced accuracy"]["hnn"]) == (78 / 80, 0.5)
+    assert scores["macro F1"]["hnn"] == pytest.approx(78 / 158)
+    rare = scores["rarest classes"][0]
+    assert (rare["class"], rare["rows"], rare["hnn recall"]) == (True, 2, 0)
+
+
+def test_rows_and_classes_can_be_weighed(cli, table):
+    table = table.assign(up=np.arange(400) % 5 == 0, w=np.where(np.arange(400) % 5, 1, 16))
+    table.to_csv("table.csv", index=False)
+    for options, share in (["--weight", "w"], 0.8), (["--ignore", "w", "--balance"], 0.5):
+        assert fit(cli, "up", *options).json["ignored"] == ["w"]
+        found = sn.load_model("model.npz").predict_proba(table[["a", "b", "town", "price"]])[:, 1].mean()
+        assert found == pytest.approx(share, abs=0.12)
+
+
+def test_takes_a_clique_size_or_a_graph(cli, table):
+    assert cli("tmfg", "table.csv", "--ignore", "price", "-o", "edges.csv").status == 0
+    for options, edges in (["--graph", "edges.csv"], 1), (["--clique-size", 2], 2):
+        assert fit(cli, "price", *options).status == 0
+        assert len(sn.load_model("model.npz").complexes_[0].simplices(1)) == edges
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--by-time", "town"], "a time must be a date or a number"),
+        (["--by-time", "gaps"], "blank in 1 of them"),
+        (["--by-group", "same"], "too few groups in column 'same'"),
+        (["--by-group", "price"], "is a target"),
+        (["--by-group", "town", "--by-time", "a"], "not both"),
+        (["--weight", "a"], "numbers of zero or more"),
+        (["--balance"], "this is a regression"),
+    ],
+)
+def test_a_split_or_weights_that_cannot_work_are_named(cli, table, options, message):
+    table.assign(same="x", gaps=[None, *range(399)]).to_csv("table.csv", index=False)
+    run = fit(cli, "price", *options)
+    assert run.status == 1 and message in run.err

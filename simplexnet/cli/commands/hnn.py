@@ -23,10 +23,20 @@ def fit(
         str | None, typer.Option(help="regression or classification. By default the target decides.")
     ] = None,
     holdout: Annotated[float, typer.Option(help="The share of rows to score on; 0 fits them all.")] = 0.2,
+    by_time: Annotated[str | None, typer.Option(help="Hold out the latest rows, by this column.")] = None,
+    by_group: Annotated[
+        str | None, typer.Option(help="Hold out whole groups of this column, such as patients.")
+    ] = None,
+    weight: Annotated[str | None, typer.Option(help="A column with the weight of each row.")] = None,
+    balance: Annotated[bool, typer.Option("--balance", help="Fit as if every class were equally common.")] = False,
     categorical: Annotated[list[str] | None, typer.Option(help="A column whose numbers are only labels.")] = None,
     ignore: Ignore = None,
     use: Use = None,
     preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
+    clique_size: Annotated[
+        int | None, typer.Option(min=1, help="The columns in a clique of the graph: 4 is the TMFG, and 1 has no edges.")
+    ] = None,
+    graph: Annotated[Path | None, typer.Option(help="A graph of your own on the columns, as tmfg writes one.")] = None,
     members: Annotated[int | None, typer.Option(help="The number of networks to average.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The most passes over the rows.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For the held-out rows and the training.")] = 0,
@@ -36,6 +46,7 @@ def fit(
     """Fit a model, and score it beside a linear one on held-out rows."""
     from simplexnet.io.tables.tables import Table as TextTable
     from simplexnet.workflows.holdout import fit_table
+    from simplexnet.workflows.subjects import read_subject
 
     check_output(output)
     source = TextTable(table, dayfirst)
@@ -45,11 +56,17 @@ def fit(
             target,
             task=task,
             holdout=holdout,
+            by_time=by_time,
+            by_group=by_group,
+            weight=weight,
+            balance=balance,
             categorical=categorical or (),
             ignore=ignore or (),
             use=use or (),
             progress=show,
             preset=preset,
+            clique_size=clique_size,
+            complex=read_subject(graph, as_graph=True) if graph else None,
             n_members=members,
             max_epochs=epochs,
             random_state=seed,

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.ensemble import ExtraTreesRegressor
 
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet.filtering.tmfg import tmfg
+from simplexnet.learn.graphs import filtered, placed
 from simplexnet.topology.complex import Complex
 
 PILOT_ROWS = 8192
@@ -25,8 +25,8 @@ class Relevance(NamedTuple):
     pairs: Floats  # (k, k)
 
 
-def pilot(x: Array, y: Array, candidates: int, rng: np.random.Generator) -> Relevance:
-    """Fit the forest to (rows, n) ranks and (rows, outputs) targets; pair up at most `candidates` columns."""
+def pilot(x: Array, y: Array, weights: Floats, candidates: int, rng: np.random.Generator) -> Relevance:
+    """Fit the forest to (rows, n) ranks, (rows, outputs) targets and (rows,) weights; pair up `candidates` columns."""
     rows, n = rng.permutation(len(x))[:PILOT_ROWS], x.shape[1]
     forest = ExtraTreesRegressor(
         PILOT_TREES,
@@ -34,7 +34,7 @@ def pilot(x: Array, y: Array, candidates: int, rng: np.random.Generator) -> Rele
         min_samples_leaf=min(5, 1 + len(x) // 25),
         max_features=min(0.6, 256 / n),
         random_state=rng.integers(2**31),
-    ).fit(x[rows], y[rows] if y.shape[1] > 1 else y[rows, 0])
+    ).fit(x[rows], y[rows] if y.shape[1] > 1 else y[rows, 0], weights[rows])
     # A column that the pilot missed keeps a small share, so that the networks may still find a use for it.
     shares = np.maximum(forest.feature_importances_, 0) + 0.01 / n
     ranked = np.argsort(-shares, kind="stable")
@@ -52,7 +52,7 @@ def _credit_pairs(tree: Any, place: Ints, pairs: Floats) -> None:
     """Add the gain of each split to the pairs of its column with those of the splits above it."""
     nodes = np.flatnonzero(tree.feature >= 0)
     left, right = tree.children_left[nodes], tree.children_right[nodes]
-    error = tree.impurity * tree.n_node_samples
+    error = tree.impurity * tree.weighted_n_node_samples
     gain = np.maximum(error[nodes] - error[left] - error[right], 0)
     parent = np.full(tree.node_count, -1)
     parent[left] = parent[right] = nodes
@@ -63,8 +63,10 @@ def _credit_pairs(tree: Any, place: Ints, pairs: Floats) -> None:
         above = parent[above]
 
 
-def draw_complexes(relevance: Relevance, count: int, size: int, rng: np.random.Generator) -> list[Complex]:
-    """TMFGs of the pairs' relevance, each on at most `size` columns, with the others as lone vertices.
+def draw_complexes(
+    relevance: Relevance, count: int, size: int, clique_size: int, rng: np.random.Generator
+) -> list[Complex]:
+    """Graphs filtered from the pairs' relevance, each on at most `size` columns, with the others as lone vertices.
 
     They differ by chance, and because a pair counts for less each time that it has been joined.
     """
@@ -74,7 +76,7 @@ def draw_complexes(relevance: Relevance, count: int, size: int, rng: np.random.G
     for _ in range(count):
         chosen = np.argsort(-shares[best] * rng.lognormal(0, 0.5, len(best)), kind="stable")[:size]
         weights = np.sqrt(pairs / (1 + uses + uses.T)) * rng.lognormal(0, 0.3, pairs.shape)
-        T = tmfg((weights + weights.T)[np.ix_(chosen, chosen)])
+        T = filtered((weights + weights.T)[np.ix_(chosen, chosen)], clique_size)
         uses[tuple(chosen[T.simplices(1)].T)] += 1
-        complexes.append(Complex([*best[chosen[T.cells]], *np.setdiff1d(range(len(shares)), best[chosen])[:, None]]))
+        complexes.append(placed(T, best[chosen], len(shares)))
     return complexes

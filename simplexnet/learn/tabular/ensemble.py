@@ -1,5 +1,6 @@
 """A fitted model of a table as one torch module: scaling, the member networks, and their mean."""
 
+import functools
 from collections import OrderedDict
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -11,10 +12,12 @@ from torch import Tensor, nn
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.simd import LANES
+from simplexnet.learn.tabular.cycles import Clock, Cycles
 from simplexnet.learn.tabular.embedding import Embedding, Scaler, Score, Statistics
+from simplexnet.learn.tabular.trends import Continuation, Trend, find_trend
 from simplexnet.learn.threads import run_torch_blocks
 from simplexnet.nets.graph.tracing import tracing
-from simplexnet.nets.hnn.hnn import CHUNK, HNN
+from simplexnet.nets.hnn.hnn import CHUNK, HNN, MAX_PARAMETERS
 from simplexnet.topology.complex import Complex
 
 
@@ -27,6 +30,8 @@ class Design(NamedTuple):
     readout_units: int
     gains: Floats | None  # see `Embedding`; without them the inputs are plain standard scores
     smoothness: float
+    max_dim: int | None = None
+    max_parameters: int = MAX_PARAMETERS
 
     def build(self, levels: Ints, outputs: int, generator: torch.Generator) -> nn.Sequential:
         """A float32 network from a `Scaler`'s output to (batch, outputs)."""
@@ -40,7 +45,9 @@ class Design(NamedTuple):
             in_channels=1 if self.gains is None else self.channels,
             readout_units=self.readout_units,
             architecture=self.architecture,
+            max_dim=self.max_dim,
             generator=generator,
+            max_parameters=self.max_parameters,
         )
         return nn.Sequential(OrderedDict(embedding=embedding, unit=unit)).float()
 
@@ -85,7 +92,7 @@ class Ensemble(nn.Module):
     """(batch, n) raw numbers and category codes to (batch, targets) values or (batch, classes) probabilities.
 
     The members are trained in float32 and run in float64, so that a row's result does not depend on the
-    rows beside it.
+    rows beside it. `statistics`, the complexes and `trend` cover the n columns and then the cycles of their dates.
     """
 
     def __init__(
@@ -95,20 +102,43 @@ class Ensemble(nn.Module):
         members: list[nn.Sequential],
         targets: Numbers | Classes,
         facts: dict[str, Any],
+        clocks: list[Clock],
+        trend: Trend | None = None,
     ) -> None:
         super().__init__()
         self.statistics, self.designs, self.facts = statistics, designs, facts
         self.scaler, self.members, self.targets = Scaler(statistics), nn.ModuleList(members), targets
+        self.cycles, self.trend = Cycles(clocks), trend
+        self.continuation = Continuation(trend, len(statistics.centre)) if trend else None
         self.double().eval()
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.stack([self.targets(scores) for scores in self._scores(x)]).mean(dim=0)
 
     def _scores(self, x: Tensor) -> list[Tensor]:
-        if not tracing() and x.shape[1:] != self.scaler.centre.shape:
-            raise InputError(f"the input must have shape (rows, {len(self.scaler.centre)}), not {tuple(x.shape)}")
-        scaled = self.scaler(x.to(self.scaler.centre.dtype))
-        return [member(scaled) for member in self.members]
+        if not tracing() and x.shape[1:] != (len(self.facts["columns"]),):
+            raise InputError(f"the input must have shape (rows, {len(self.facts['columns'])}), not {tuple(x.shape)}")
+        x = self.cycles(x.to(self.scaler.centre.dtype))
+        x, beyond = self.continuation(x) if self.continuation else (x, 0)
+        scaled = self.scaler(x)
+        return [member(scaled) + beyond for member in self.members]
+
+    def continue_trends(self, x: Floats, rng: np.random.Generator) -> None:
+        """Find the trends of a regression with embedded columns, from its training rows `x` with their cycles."""
+        gains, statistics, n = self.designs[0].gains, self.statistics, len(self.facts["columns"])
+        numbers = np.flatnonzero(np.isfinite(statistics.scale[:n]) & (statistics.levels[:n] == 0))
+        if gains is None or isinstance(self.targets, Classes) or not len(numbers):
+            return
+
+        def scores(rows: Tensor) -> Tensor:
+            scaled = self.scaler(rows)
+            return torch.stack([member(scaled) for member in self.members]).mean(dim=0)
+
+        # The columns that matter most, and few enough that measuring them costs little beside the training.
+        best = numbers[np.argsort(-gains[numbers], kind="stable")][: max(32, len(x) // 32)]
+        trend = find_trend(functools.partial(by_chunks, scores), x, best, rng)
+        if len(trend.columns):
+            self.trend, self.continuation = trend, Continuation(trend, x.shape[1])
 
     def mean_scores(self, x: Tensor) -> Tensor:
         """The mean of the members' own outputs: standard scores, or logits."""
@@ -121,7 +151,7 @@ class Ensemble(nn.Module):
         scores = knots[np.arange(len(centre)), rng.integers(knots.shape[1], size=shape)]
         x = np.where(levels, rng.integers(levels + 1, size=shape), centre + scores * np.nan_to_num(scale))
         x[0, ::2] = np.nan
-        return (torch.tensor(x).to(self.scaler.centre),)
+        return (torch.tensor(x[:, : len(self.facts["columns"])]).to(self.scaler.centre),)
 
     def metadata(self) -> dict[str, Any]:
         """The order of the columns, their category codes, and what the outputs are."""
@@ -136,6 +166,8 @@ class Ensemble(nn.Module):
             "weights": weights,
             "targets": targets,
             "facts": self.facts,
+            "clocks": self.cycles.clocks,
+            "trend": self.trend,
         }
 
     @classmethod
@@ -146,7 +178,8 @@ class Ensemble(nn.Module):
         members = [design.build(statistics.levels, targets.width, torch.Generator()) for design in designs]
         for member, weights in zip(members, state["weights"], strict=True):
             member.load_state_dict({name: torch.tensor(weight) for name, weight in weights.items()})
-        return cls(statistics, designs, members, targets, state["facts"])
+        clocks, trend = [Clock(*parts) for parts in state.get("clocks", ())], state.get("trend")
+        return cls(statistics, designs, members, targets, state["facts"], clocks, trend and Trend(*trend))
 
 
 def chunk_rows(columns: int) -> int:

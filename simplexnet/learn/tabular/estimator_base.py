@@ -9,15 +9,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import validate_data
 
-from simplexnet._base.checks import Array, Floats, whole
+from simplexnet._base.checks import Array, Floats, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
+from simplexnet.learn.graphs import on_columns
 from simplexnet.learn.tabular.columns import Column, describe, encode, levels
+from simplexnet.learn.tabular.cycles import Cycles, cycle_columns, find_clocks
 from simplexnet.learn.tabular.embedding import Statistics
 from simplexnet.learn.tabular.ensemble import Classes, Ensemble, Numbers, by_chunks
 from simplexnet.learn.tabular.importance import strongest
@@ -61,7 +64,16 @@ class HNNEstimator(BaseEstimator):
     channels
         The number of values in a neuron; by default 16, or 8 up to 1,000 rows.
     complex_size
-        With "target" weights, the most columns in one member's TMFG. The others feed its readout alone.
+        With "target" weights, the most columns in one member's graph. The others feed its readout alone.
+    clique_size
+        The columns in a clique of the graph: 4 for the TMFG, 1 for no edges, and any other for the MFCF.
+    complex
+        A `Complex` of your own for every member, in place of a learned one. Its vertices are the columns of the same
+        `point_data["name"]`, or else of the same number. Other columns feed the readout alone.
+    max_dim
+        The largest dimension of a simplex that gets a neuron, which bounds the depth of a network.
+    max_parameters
+        A member with more weights than this is refused before it is built.
     max_epochs
         The most passes over the rows. By default it follows from the size of the table and the networks.
     batch_size, learning_rate
@@ -76,7 +88,7 @@ class HNNEstimator(BaseEstimator):
     columns_
         For each column, its name, its kind and its categories in the order of their codes.
     complexes_
-        The complex of each member.
+        The complex of each member. Its vertices are the columns, and then the cycles of their dates.
     history_
         For each member, its losses at each validation.
     """
@@ -90,6 +102,10 @@ class HNNEstimator(BaseEstimator):
         n_members: int | None = None,
         channels: int | None = None,
         complex_size: int = 24,
+        clique_size: int | None = None,
+        complex: Complex | None = None,
+        max_dim: int = 3,
+        max_parameters: int = 100_000_000,
         max_epochs: int | None = None,
         batch_size: int | None = None,
         learning_rate: float | None = None,
@@ -102,6 +118,10 @@ class HNNEstimator(BaseEstimator):
         self.n_members = n_members
         self.channels = channels
         self.complex_size = complex_size
+        self.clique_size = clique_size
+        self.complex = complex
+        self.max_dim = max_dim
+        self.max_parameters = max_parameters
         self.max_epochs = max_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -120,21 +140,32 @@ class HNNEstimator(BaseEstimator):
         if not self.__sklearn_is_fitted__():
             raise _NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
-    def fit(self, X: Any, y: Any, progress: Progress | None = None) -> Self:
-        """Learn from a table `X` and (rows,) or (rows, targets) `y`. `progress` is given lines of text."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
+        """Learn from a table `X` and (rows,) or (rows, targets) `y`.
+
+        `sample_weight` scales each row's loss, and a row of weight zero is left out. `progress` is given lines of text.
+        """
         self.__dict__.pop("network_", None)  # A fit that fails must not leave new columns with old weights.
         table = self._table(X, reset=True)
         with _as_input_errors():
             values = self._target_array(y)
             check_consistent_length(table, values)
+            weights = _weights(sample_weight, len(table))
+            if not (kept := weights > 0).all():
+                table, values, weights = table[kept], values[kept], weights[kept]
             answers, targets, facts = self._learn_targets(values)
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         recipe = Recipe.of(self.get_params(), len(table))
         self.columns_ = describe(table)
         self.target_names_ = _target_names(y, values)
         x = encode(table, self.columns_)
-        statistics = Statistics.of(x, levels(self.columns_))
-        members = fit_members(recipe, statistics, x, answers, targets, rng, progress)
+        clocks = find_clocks(table, self.columns_, x)
+        x, columns = Cycles(clocks)(torch.from_numpy(x)).numpy(), self.columns_ + cycle_columns(clocks, self.columns_)
+        if self.complex is not None:
+            names = [column.name for column in columns]
+            recipe = recipe._replace(complex=on_columns(self.complex, names, hasattr(self, "feature_names_in_")))
+        statistics = Statistics.of(x, levels(columns))
+        members = fit_members(recipe, statistics, x, answers, weights / weights.mean(), targets, rng, progress)
         designs, networks = [member.design for member in members], [member.network for member in members]
         self.history_ = [member.history for member in members]
         facts |= {
@@ -145,7 +176,9 @@ class HNNEstimator(BaseEstimator):
             "units": {name: unit for name, unit in (units_of(X) or {}).items() if name in table.columns},
             "targets": self.target_names_,
         }
-        self.network_ = Ensemble(statistics, designs, networks, targets, facts)
+        network = Ensemble(statistics, designs, networks, targets, facts, clocks)
+        network.continue_trends(x, rng)
+        self.network_ = network
         return self
 
     def _learn_targets(self, y: Array) -> tuple[Floats, Numbers | Classes, dict[str, Any]]:
@@ -154,7 +187,8 @@ class HNNEstimator(BaseEstimator):
 
     @property
     def complexes_(self) -> list[Complex]:
-        names = {"name": [column.name for column in self.columns_]}
+        columns = self.columns_ + cycle_columns(self.network_.cycles.clocks, self.columns_)
+        names = {"name": [column.name for column in columns]}
         return [design.complex.with_data(names) for design in self.network_.designs]
 
     def encode(self, X: Any) -> Floats:
@@ -182,7 +216,9 @@ class HNNEstimator(BaseEstimator):
             a classifier) that needs all of those columns. Effects that merely add up give an edge nothing.
         """
         x = self.encode(X)
-        simplices = {tuple(row) for K in self.complexes_ for row in K.simplices(dim).tolist()}
+        sources = np.array([*range(x.shape[1]), *(c.column for c in self.network_.cycles.clocks for _ in c.cycles)])
+        sets = (set(row) for K in self.complexes_ for row in sources[K.simplices(dim)].tolist())
+        simplices = {tuple(sorted(columns)) for columns in sets if len(columns) > dim}  # A cycle counts as its date.
         count = whole(top, "top", 1) if top is not None else 20 if dim else len(simplices)
         samples = x[np.random.default_rng(0).integers(len(x), size=(2, whole(rows, "rows", 2)))]
         function = functools.partial(by_chunks, self.network_.mean_scores)
@@ -244,6 +280,21 @@ class HNNEstimator(BaseEstimator):
     def _outputs(self, X: Any) -> Floats:
         x = self.encode(X)
         return by_chunks(self.network_, x)
+
+
+def _weights(sample_weight: Any, rows: int) -> Floats:
+    """(rows,) the checked weights, scaled so that the largest is one."""
+    weights = real_array(1.0 if sample_weight is None else sample_weight, "sample_weight").astype(np.float64)
+    if weights.shape not in ((), (rows,)):
+        raise InputError(f"sample_weight must have shape ({rows},), one for each row, not {weights.shape}")
+    weights = np.broadcast_to(weights, rows)
+    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        raise InputError(
+            f"sample_weight must be finite and not negative, but row {wrong.argmax()} has {weights[wrong][0]}"
+        )
+    if np.count_nonzero(weights) < 2:
+        raise InputError("sample_weight is zero for all rows, or for all but one")
+    return weights / weights.max()
 
 
 def _target_names(y: Any, values: Array) -> list[str]:

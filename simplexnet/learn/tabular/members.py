@@ -35,17 +35,19 @@ def fit_members(
     statistics: Statistics,
     x: Floats,
     y: Array,
+    weights: Floats,
     targets: Numbers | Classes,
     rng: np.random.Generator,
     progress: Progress | None,
 ) -> list[Member]:
     """Design and train the members on (rows, n) numbers and (rows, outputs) standard scores or indicators.
 
+    The (rows,) `weights` average one.
     Each member validates on another slice of the rows, so the ensemble as a whole learns from all of them.
     """
     scaled = torch.from_numpy(by_chunks(Scaler(statistics), x, torch.float32))
-    answers = torch.tensor(y, dtype=torch.float32)
-    designs = recipe.designs(x, scaled[:, :, 1].numpy(), y, rng)
+    answers, shares = torch.tensor(y, dtype=torch.float32), torch.tensor(weights, dtype=torch.float32)
+    designs = recipe.designs(x, scaled[:, :, 1].numpy(), y, weights, rng)
     order, seeds = torch.from_numpy(rng.permutation(len(x))), rng.integers(2**31, size=len(designs))
     held = int(np.clip(round(len(x) * recipe.validation_fraction), 1, min(len(x) - 1, VALIDATION_ROWS)))
     abandoned = threading.Event()
@@ -59,11 +61,13 @@ def fit_members(
         def losses(rows: Tensor) -> Tensor:
             if abandoned.is_set():
                 raise CancelledError
-            return targets.losses(network(scaled.index_select(0, rows)), answers.index_select(0, rows))
+            found = targets.losses(network(scaled.index_select(0, rows)), answers.index_select(0, rows))
+            return found * shares.index_select(0, rows)
 
         @torch.no_grad()
         def validation_losses() -> Tensor:
-            return torch.cat([losses(rows) for rows in validation.split(chunk_rows(x.shape[1]))])
+            found = torch.cat([losses(rows) for rows in validation.split(chunk_rows(x.shape[1]))])
+            return found / (shares[validation].mean() + 1e-30)
 
         def report(epoch: Epoch) -> None:
             if progress and (epoch.number % 10 == 0 or epoch.number == schedule.epochs):

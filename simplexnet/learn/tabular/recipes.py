@@ -5,14 +5,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from torch import nn
 
-from simplexnet._base.checks import Array, Floats, one_of, positive, whole
+from simplexnet._base.checks import Array, Floats, given, one_of, positive, whole
 from simplexnet._base.errors import InputError
 from simplexnet.filtering.dependence import METHODS, dependence
-from simplexnet.filtering.tmfg import tmfg
+from simplexnet.learn.graphs import filtered
 from simplexnet.learn.tabular.complexes import draw_complexes, pilot
 from simplexnet.learn.tabular.ensemble import Design
 from simplexnet.learn.training import Schedule
 from simplexnet.nets.hnn.architectures import ARCHITECTURES
+from simplexnet.topology.complex import Complex
 
 PRESETS = ("default", "paper")
 VALIDATIONS = 40  # in a full run
@@ -37,6 +38,10 @@ class Recipe(NamedTuple):
     n_members: int
     channels: int
     complex_size: int
+    clique_size: int
+    complex: Complex | None  # on the columns
+    max_dim: int
+    max_parameters: int
     max_epochs: int | None
     batch_size: int
     learning_rate: float
@@ -51,36 +56,43 @@ class Recipe(NamedTuple):
             "channels": 1 if paper else 16 if rows > 1000 else 8,
             "batch_size": 224 if rows > 8000 else 96 if rows > 1500 else 32,
             "learning_rate": 0.01,
+            "clique_size": 4,
         } | {name: value for name, value in parameters.items() if value is not None}
         recipe = cls._make(chosen.get(name) for name in cls._fields)
         one_of(recipe.architecture, ARCHITECTURES, "architecture")
         one_of(recipe.dependence, ("target", *METHODS), "dependence")
-        for name in ("n_members", "channels", "complex_size", "batch_size"):
+        for name in ("n_members", "channels", "complex_size", "clique_size", "max_dim", "max_parameters", "batch_size"):
             whole(getattr(recipe, name), name, 1)
         if recipe.max_epochs is not None:
             whole(recipe.max_epochs, "max_epochs", 1)
+        if parameters["complex"] is not None and given(
+            clique_size=parameters["clique_size"], dependence=parameters["dependence"]
+        ):
+            raise InputError("clique_size and dependence describe a complex to learn, so leave them out with complex=")
         positive(recipe.learning_rate, "learning_rate")
         if positive(recipe.validation_fraction, "validation_fraction") >= 1:
             raise InputError(f"validation_fraction must be below 1, not {recipe.validation_fraction}")
         return recipe
 
-    def designs(self, x: Floats, ranks: Array, y: Array, rng: np.random.Generator) -> list[Design]:
+    def designs(self, x: Floats, ranks: Array, y: Array, weights: Floats, rng: np.random.Generator) -> list[Design]:
         """One for each member."""
-        paper = self.preset == "paper"
+        paper, limits = self.preset == "paper", (self.max_dim, self.max_parameters)
         if self.dependence == "target" or not paper:
-            relevance = pilot(ranks, y, 4 * self.complex_size, rng)
-        if self.dependence == "target":
-            complexes = draw_complexes(relevance, self.n_members, self.complex_size, rng)
+            relevance = pilot(ranks, y, weights, 4 * self.complex_size, rng)
+        if self.complex is not None:
+            complexes = [self.complex] * self.n_members
+        elif self.dependence == "target":
+            complexes = draw_complexes(relevance, self.n_members, self.complex_size, self.clique_size, rng)
         else:
-            complexes = [tmfg(dependence(x, self.dependence))] * self.n_members
+            complexes = [filtered(dependence(x, self.dependence), self.clique_size)] * self.n_members
         if paper:
-            return [Design(K, self.architecture, self.channels, 1, None, 0) for K in complexes]
+            return [Design(K, self.architecture, self.channels, 1, None, 0, *limits) for K in complexes]
         designs = []
         for member, K in enumerate(complexes):
             power, smoothness = EMBEDDING_SETTINGS[member % len(EMBEDDING_SETTINGS)]
             gains = relevance.shares**power
             gains /= np.sqrt(relevance.shares @ gains**2)
-            designs.append(Design(K, self.architecture, self.channels, 16, gains, smoothness))
+            designs.append(Design(K, self.architecture, self.channels, 16, gains, smoothness, *limits))
         return designs
 
     def schedule(self, member: nn.Module, rows: int) -> Schedule:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import math
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -15,9 +17,11 @@ from simplexnet.nets.hnn.architectures import ARCHITECTURES
 from simplexnet.nets.hnn.hnn_layers import DenseLayers, HasseLayers, uniform
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.hasse import facets_by_level
+from simplexnet.topology.subcomplexes import skeleton
 
 # Rows in one pass. An odd multiple of the vector width spreads the neurons over all the cache's sets.
 CHUNK = 480
+MAX_PARAMETERS = 500_000_000
 
 
 class HNN(nn.Module):
@@ -44,15 +48,17 @@ class HNN(nn.Module):
         "hnn", or one of the paper's ablations. "mlp-hnn" reads out the last level only. "mlp-res" has dense
         layers of the same widths. "mlp" has both changes. Where only the last level is read out, the
         readout is always linear, so that it is no bottleneck.
+    max_dim
+        Build no level above this dimension. A clique of k vertices has 2^k - 1 faces, so large ones need a bound.
     generator
         The source of the initial weights; by default torch's global one.
     max_parameters
-        A unit with more weights than this is refused.
+        A unit with more weights than this is refused, before its neurons are listed.
 
     Attributes
     ----------
     complex
-        `K`.
+        `K`, or its skeleton of dimension `max_dim`.
     widths
         The number of neurons in each level.
     """
@@ -66,17 +72,23 @@ class HNN(nn.Module):
         in_channels: int = 1,
         readout_units: int = 0,
         architecture: str = "hnn",
+        max_dim: int | None = None,
         generator: torch.Generator | None = None,
-        max_parameters: int = 500_000_000,
+        max_parameters: int = MAX_PARAMETERS,
     ) -> None:
         super().__init__()
         if not isinstance(K, Complex) or not len(K.cells):
             raise InputError(f"an HNN is built on a Complex with at least one cell, not on {K!r:.80}")
         sparse, residual = ARCHITECTURES[one_of(architecture, ARCHITECTURES, "architecture")]
-        self.complex, self.architecture = K, architecture
+        self.architecture, self.max_dim, self.max_parameters = architecture, max_dim, max_parameters
         self.in_features, self.out_features = K.n_vertices, whole(out_features, "out_features", 1)
         self.channels, self.in_channels = whole(channels, "channels", 1), whole(in_channels, "in_channels", 1)
         self.readout_units = whole(readout_units, "readout_units") if residual else 0
+        dim, links = K.dim if max_dim is None else min(K.dim, whole(max_dim, "max_dim")), 0
+        for degree, count in enumerate(itertools.islice(_fewest_simplices(K), dim), 2):
+            links += degree * count
+            within_limit(links * channels**2, max_parameters, "weights or more", "max_parameters, or lower max_dim")
+        self.complex = K = skeleton(K, dim)
         self.widths = [K.n_vertices, *K.f_vector[1:]]
 
         levels = list(itertools.pairwise([0, *itertools.accumulate(self.widths)]))
@@ -138,8 +150,11 @@ class HNN(nn.Module):
             in_channels=self.in_channels,
             readout_units=self.readout_units,
             architecture=self.architecture,
+            max_dim=self.max_dim,
             generator=generator,
+            max_parameters=self.max_parameters,
         ).to(self.readout)
+        K = new.complex
         new.train(self.training)
         if (K.n_vertices, K.dim) != (self.in_features, self.complex.dim):
             raise InputError(f"{K} must have the vertices and the dimension of {self.complex}")
@@ -183,6 +198,19 @@ class VertexLayer(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.baddbmm(self.bias, self.weight, x)
+
+
+def _fewest_simplices(K: Complex) -> Iterator[int]:
+    """Lower bounds on the numbers of edges, triangles and so on, which are exact for a TMFG or an MFCF.
+
+    The faces of a cell at the vertices that no earlier cell has are all new.
+    """
+    corners = K.dim + 1
+    firsts = np.unique(K.cells, return_index=True)[1] // corners
+    news, cells = np.unique(np.bincount(firsts), return_counts=True)
+    for size in range(2, corners + 1):
+        faces = (math.comb(corners, size) - math.comb(corners - new, size) for new in news.tolist())
+        yield sum(each * count for each, count in zip(faces, cells.tolist(), strict=True))
 
 
 def _common_rows(a: Ints, b: Ints) -> tuple[Ints, Ints]:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -53,7 +54,9 @@ def grades(y):
 
 @pytest.mark.parametrize("kind", ["HNNRegressor", "HNNClassifier"])
 def test_scikit_learns_checks(kind):
-    check_estimator(getattr(sn, kind)(**QUICK), on_skip=None)
+    # As in scikit-learn's own forests, a row's copies are drawn apart from it, so the fits agree only in distribution.
+    by_chance = {"check_sample_weight_equivalence_on_dense_data": "rows are drawn at random"}
+    check_estimator(getattr(sn, kind)(**QUICK), on_skip=None, expected_failed_checks=by_chance)
 
 
 def test_learns_several_targets_from_a_raw_frame(regressor):
@@ -176,7 +179,18 @@ def test_a_classifier_exports_probabilities(classifier, suffix, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "option", [{"preset": "best"}, {"n_members": 0}, {"dependence": "kendall"}, {"validation_fraction": 1}]
+    "option",
+    [
+        {"preset": "best"},
+        {"n_members": 0},
+        {"dependence": "kendall"},
+        {"validation_fraction": 1},
+        {"clique_size": 0},
+        {"max_dim": 0},
+        {"complex": [(0, 1)]},
+        {"complex": sn.Complex([(0, 9)])},
+        {"clique_size": 3, "complex": sn.Complex([(0, 1)])},
+    ],
 )
 def test_names_a_bad_parameter(option):
     with pytest.raises(sn.InputError, match=next(iter(option))):
@@ -187,3 +201,49 @@ def test_a_member_is_left_out_only_if_it_clearly_fails():
     losses = np.random.default_rng(0).exponential(size=(3, 400)) * [[1], [1.1], [2]]
     members = [Member(index, None, [], row) for index, row in enumerate(losses)]
     assert [member.design for member in without_failures(members)] == [0, 1]
+
+
+def test_weights_give_the_weighted_mean_and_the_weighted_odds():
+    X, y = np.random.default_rng(0).normal(size=(1500, 2)), np.arange(1500) % 2
+    weights = 1 + 3 * y
+    assert sn.HNNRegressor(**QUICK).fit(X, y, weights).predict(X).mean() == pytest.approx(0.8, abs=0.04)
+    assert sn.HNNClassifier(**QUICK).fit(X, y, weights).predict_proba(X)[:, 1].mean() == pytest.approx(0.8, abs=0.04)
+
+
+def test_a_row_of_weight_zero_is_left_out_and_the_scale_of_weights_is_nothing():
+    (X, y), kept = raw_table(120, 0), np.arange(120) % 3 > 0
+    expected = sn.HNNRegressor(**QUICK).fit(X[kept], y[kept]).predict(X)
+    found = sn.HNNRegressor(**QUICK).fit(X, y, sample_weight=1e300 * kept).predict(X)
+    np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-12)
+
+
+@pytest.mark.parametrize("weights", [[1, 1, -1, 1], [1, np.nan, 1, 1], [1, 1], [0, 0, 0, 1], list("abcd")])
+def test_bad_weights_are_refused(weights):
+    with pytest.raises(sn.InputError, match="sample_weight"):
+        sn.HNNRegressor().fit(np.eye(4), np.arange(4), weights)
+
+
+@pytest.mark.parametrize(
+    ("size", "dependence", "widths"), [(1, None, [9]), (2, "pearson", [9, 8]), (7, None, [9, 33, 65])]
+)
+def test_takes_a_clique_size_and_bounds_the_depth(size, dependence, widths):
+    X = np.random.default_rng(0).normal(size=(300, 9))
+    model = sn.HNNRegressor(**QUICK, clique_size=size, dependence=dependence, max_dim=2).fit(X, X[:, 0])
+    assert model.complexes_[0].dim == size - 1 and model.network_.members[0].unit.widths == widths
+    assert model.score(X, X[:, 0]) > 0.8
+
+
+def test_a_network_that_is_too_large_is_refused():
+    X = np.random.default_rng(0).normal(size=(50, 40))
+    with pytest.raises(sn.LimitError, match="max_parameters, or lower max_dim"):
+        sn.HNNRegressor(clique_size=30, complex_size=40, max_dim=29).fit(X, X[:, 0])
+
+
+def test_takes_a_complex_by_name_or_by_number(tmp_path):
+    X, y = raw_table(100, 0)
+    named = sn.Complex([(0, 1), (1, 2)], point_data={"name": ["town", "far", "tiny"]})
+    for K in (named, sn.Complex([(3, 1), (1, 0)])):
+        sn.save(clone(sn.HNNRegressor(**QUICK, complex=K)).fit(X, y), tmp_path / "model.npz")
+        assert sn.load_model(tmp_path / "model.npz").complexes_[0].simplices(1).tolist() == [[0, 1], [1, 3]]
+    with pytest.raises(sn.InputError, match="vertex 'far' that is not among the columns"):
+        sn.HNNRegressor(complex=named).fit(X.drop(columns="far"), y)

@@ -156,3 +156,26 @@ def test_exports(architecture, suffix, tmp_path):
     sn.export(net, path)
     found = onnx_function(path)(x.numpy()) if suffix == ".onnx" else torch.jit.load(path)(x).detach()
     np.testing.assert_allclose(found, net(x).detach(), atol=1e-12, rtol=0)
+
+
+def test_max_dim_gives_the_unit_of_the_skeleton():
+    K = sn.mfcf(sn.dependence(np.random.default_rng(0).normal(size=(30, 12))), 7)
+    net, x = unit(K, max_dim=2), rows(5, 12)
+    assert net.widths == list(K.f_vector[:3]) and net.rewired(K).widths == net.widths
+    torch.testing.assert_close(net(x), unit(sn.skeleton(K, 2))(x))
+
+
+@pytest.mark.parametrize("K", [*COMPLEXES.values(), sn.mfcf(np.ones((9, 9)), 6)])
+def test_the_limit_on_weights_is_exact(K):
+    net = unit(K, 1, 3)
+    count = net.layers.weight.numel() + net.readout.numel()
+    unit(K, 1, 3, max_parameters=count)
+    with pytest.raises(sn.LimitError, match="max_parameters"):
+        unit(K, 1, 3, max_parameters=count - 1)
+
+
+def test_large_cliques_are_refused_before_their_faces_are_listed(monkeypatch):
+    K = sn.mfcf(np.ones((400, 400)), 22)
+    monkeypatch.setattr(sn.Complex, "faces", None)
+    with pytest.raises(sn.LimitError, match="lower max_dim"):
+        sn.HNN(K)
