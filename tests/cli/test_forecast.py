@@ -74,3 +74,20 @@ def test_a_file_stored_newest_first_is_continued_forward(cli, tmp_path, name, ti
     pd.DataFrame({"sales": 2.5 * np.arange(120), name: times})[::-1].to_csv(tmp_path / "t.csv", index=False)
     facts = cli("forecast", tmp_path / "t.csv", "--epochs", 0, "--json").json
     assert facts["forecast"] == [{"series": "sales", following: pytest.approx(300, abs=0.1)}]
+
+
+def test_a_covariate_goes_on_below_the_series_and_intervals_are_written(cli, tmp_path):
+    rng, path = np.random.default_rng(0), tmp_path / "t.csv"
+    promo = np.r_[rng.random(300) < 0.2, False, True]
+    table = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=302), "Promo": np.where(promo, "yes", "no")})
+    table["sales"] = pd.Series(50 + 20 * promo + rng.normal(size=302))[:300]
+    table.to_csv(path, sep=";", decimal=",", index=False)
+    options = path, "--covariate", "promo", "--epochs", 0, "--clique-size", 2
+    facts = cli("forecast", *options, "--horizon", 2, "--level", 0.8, "-o", tmp_path / "next.csv", "--json").json
+    assert facts["effects"] == [{"covariate": "Promo=yes", "series": "sales", "effect": pytest.approx(20, abs=0.5)}]
+    assert facts["intervals"] == {"level": 0.8, "coverage": pytest.approx(0.8, abs=0.12)}
+    future = read_table(tmp_path / "next.csv").set_index("day")
+    assert list(future) == ["sales", "sales lower", "sales upper"]
+    np.testing.assert_allclose(future, np.add.outer([50, 70], [0, -1.28, 1.28]), rtol=0, atol=0.6)
+    run = cli("forecast", *options, "--horizon", 3)
+    assert run.status == 1 and "the covariates end before 2024-10-29" in run.err

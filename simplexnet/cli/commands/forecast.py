@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from simplexnet._base.checks import given
+from simplexnet.cli.graphs import CliqueSize, Graph, read_graph
 from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
 from simplexnet.cli.tables import DayFirst, Ignore
@@ -17,9 +18,7 @@ def command(
         list[int] | None,
         typer.Option(min=1, help="Forecast every row up to this far ahead. If repeated, just those rows."),
     ] = None,
-    window: Annotated[
-        int | None, typer.Option(help="The rows that a forecast reads; by default 30, or three seasons.")
-    ] = None,
+    window: Annotated[int | None, typer.Option(help="The rows that a forecast reads; by default it is chosen.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The table of forecasts. Without it, they are printed.")
     ] = None,
@@ -27,9 +26,16 @@ def command(
     keep: Annotated[
         Path | None, typer.Option("--save", help="Write the model as .npz, or as .onnx, .pt or .pt2.")
     ] = None,
+    covariate: Annotated[
+        list[str] | None,
+        typer.Option(help="A column that is known ahead, and goes on below the series. May be repeated."),
+    ] = None,
+    level: Annotated[float | None, typer.Option(help="Also write intervals of this coverage, such as 0.9.")] = None,
     season: Annotated[int | None, typer.Option(help="The period in rows; by default it is found.")] = None,
     preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
     architecture: Annotated[str, typer.Option(help="hnn, mlp-hnn, mlp-res, mlp or none.")] = "hnn",
+    clique_size: CliqueSize = None,
+    graph: Graph = None,
     test: Annotated[float, typer.Option(help="The share of rows, at the end, to score on.")] = 0.2,
     epochs: Annotated[int, typer.Option(help="The most rounds of training for each network.")] = 10,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the training.")] = 0,
@@ -46,18 +52,20 @@ def command(
     for path, check in ((output, table_separator), (picture, check_path), (keep, check_output)):
         if path:
             check(path)
-    data, horizon = read_series(series, ignore or (), dayfirst), horizon or [1]
+    data, horizon = read_series(series, ignore or (), dayfirst, covariate or ()), horizon or [1]
     model = HNNForecaster(
         range(1, horizon[0] + 1) if len(horizon) == 1 else sorted(set(horizon)),
         window,
         preset=preset,
         architecture=None if architecture == "none" else architecture,
         season=season,
+        clique_size=clique_size,
+        complex=read_graph(graph),
         max_epochs=epochs,
         random_state=seed,
     )
     with progress() as show:
-        backtest, future, facts = forecast_series(model, data, test, show)
+        backtest, future, facts = forecast_series(model, data, test, level, show)
     if output:
         write_table(future, output)
     if keep:

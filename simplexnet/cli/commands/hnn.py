@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from simplexnet.cli.graphs import CliqueSize, Graph, read_graph
 from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
 from simplexnet.cli.tables import DayFirst, Ignore, Table, Use
@@ -33,10 +34,8 @@ def fit(
     ignore: Ignore = None,
     use: Use = None,
     preset: Annotated[str, typer.Option(help="default or paper.")] = "default",
-    clique_size: Annotated[
-        int | None, typer.Option(min=1, help="The columns in a clique of the graph: 4 is the TMFG, and 1 has no edges.")
-    ] = None,
-    graph: Annotated[Path | None, typer.Option(help="A graph of your own on the columns, as tmfg writes one.")] = None,
+    clique_size: CliqueSize = None,
+    graph: Graph = None,
     members: Annotated[int | None, typer.Option(help="The number of networks to average.")] = None,
     epochs: Annotated[int | None, typer.Option(help="The most passes over the rows.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="For the held-out rows and the training.")] = 0,
@@ -46,7 +45,6 @@ def fit(
     """Fit a model, and score it beside a linear one on held-out rows."""
     from simplexnet.io.tables.tables import Table as TextTable
     from simplexnet.workflows.holdout import fit_table
-    from simplexnet.workflows.subjects import read_subject
 
     check_output(output)
     source = TextTable(table, dayfirst)
@@ -66,7 +64,7 @@ def fit(
             progress=show,
             preset=preset,
             clique_size=clique_size,
-            complex=read_subject(graph, as_graph=True) if graph else None,
+            complex=read_graph(graph),
             n_members=members,
             max_epochs=epochs,
             random_state=seed,

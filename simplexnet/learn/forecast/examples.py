@@ -28,12 +28,16 @@ class Examples(NamedTuple):
     window: int
     horizons: Tensor
     starts: Tensor  # the first row of each window in use
+    block: int  # how many windows to take at once
+    rows: range  # in which the targets lie
 
     @classmethod
-    def within(cls, inputs: Tensor, targets: Tensor, window: int, horizons: Sequence[int], rows: range) -> Examples:
+    def within(
+        cls, inputs: Tensor, targets: Tensor, window: int, horizons: Sequence[int], block: int, rows: range
+    ) -> Examples:
         """The windows whose targets all lie in `rows`."""
         first, stop = max(0, rows.start + 1 - window - min(horizons)), rows.stop + 1 - window - max(horizons)
-        return cls(inputs, targets, window, torch.tensor(horizons), torch.arange(first, max(first, stop)))
+        return cls(inputs, targets, window, torch.tensor(horizons), torch.arange(first, max(first, stop)), block, rows)
 
     def take(self, which: Tensor | slice) -> tuple[Tensor, Tensor]:
         """Some windows and their targets. Only these are copied out of the series."""
@@ -43,8 +47,7 @@ class Examples(NamedTuple):
 
     def blocks(self) -> Iterator[tuple[Tensor, Tensor]]:
         """All of them, a few at a time."""
-        size = max(1, BLOCK // (self.inputs.shape[1] * self.window))
-        return (self.take(slice(start, start + size)) for start in range(0, len(self.starts), size))
+        return (self.take(slice(start, start + self.block)) for start in range(0, len(self.starts), self.block))
 
     def at_most(self, count: float, generator: torch.Generator) -> Examples:
         """A sample in order of time. It is random because a fixed stride would lock onto a season."""
@@ -61,7 +64,8 @@ class Examples(NamedTuple):
 
         Neighbouring windows err alike, so the t-test compares whole periods.
         """
-        last, mean = (self.losses(naive).sum(dim=0) for naive in (lambda z: z[..., -1:], lambda z: 0 * z[..., -1:]))
+        latest = self._replace(window=1, starts=self.starts + self.window - 1)
+        last, mean = (latest.losses(naive).sum(dim=0) for naive in (lambda z: z, lambda z: 0 * z))
         naive = torch.minimum(last, mean)
         confidences = np.where((before.sum(dim=0) < 0.98 * naive).numpy(), LATER_CONFIDENCE, FIRST_CONFIDENCE)
         found = []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 import numbers
 from collections.abc import Sequence
 from typing import Any, Self
@@ -14,25 +13,24 @@ import torch
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
-from simplexnet._base.checks import Floats, one_of, real_array, whole, within_limit
+from simplexnet._base.checks import Array, Floats, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress, silent
-from simplexnet.filtering.dependence import METHODS, dependence
-from simplexnet.filtering.tmfg import tmfg
+from simplexnet.filtering.dependence import dependence
 from simplexnet.learn.forecast.backtest import Backtest, score
 from simplexnet.learn.forecast.calendar import Calendar
-from simplexnet.learn.forecast.examples import BLOCK
-from simplexnet.learn.forecast.network import DefaultNetwork, ForecastNetwork, PaperNetwork, Shape
-from simplexnet.learn.forecast.series import Series, as_series, filled, find_season, listed
+from simplexnet.learn.forecast.covariates import Effects, WithCovariates, read_with
+from simplexnet.learn.forecast.intervals import Intervals, checked_level
+from simplexnet.learn.forecast.network import DefaultNetwork, ForecastNetwork, PaperNetwork, Shape, scaling
+from simplexnet.learn.forecast.ridge import choose_window
+from simplexnet.learn.forecast.series import LONGEST_SEASON, Series, filled, find_season, listed, usual_window
+from simplexnet.learn.forecast.settings import before, check_length, checked_shape, share, training_rows
 from simplexnet.learn.forecast.training import train_network
+from simplexnet.learn.graphs import filtered, on_columns
+from simplexnet.learn.tabular.columns import Column
 from simplexnet.learn.units import Units, check_units
-from simplexnet.nets.hnn.architectures import ARCHITECTURES
 from simplexnet.topology.complex import Complex
 
-# The LSTM's width and the HNN's channels. The paper's width follows from its count of parameters.
-PRESETS = {"default": (48, 8), "paper": (52, 1)}
-LEAST_WINDOWS = 8  # in the training rows, and in the validation rows
-LONGEST_SEASON = 400  # that is looked for, unless the window is longer
 _STORED_NAMES = {"epochs": "max_epochs", "validation": "validation_fraction"}  # in files of format version 1
 
 
@@ -44,10 +42,10 @@ class HNNForecaster(BaseEstimator):
     horizon : int or sequence of int
         How many rows after a window's last row its target lies. Several horizons share one model.
     window : int, optional
-        The rows that a forecast reads. By default 30 or three seasons, and less for a short series.
+        The rows that a forecast reads. By default validation chooses, from 30 or three seasons up to 1,024.
     preset : {"default", "paper"}
-        The default starts from the last value, the season or the mean, and adds linear regressions, the LSTM and
-        the HNN, each only where validation shows a gain. "paper" is the LSTM and the HNN alone.
+        The default starts from a shared ridge regression or a naive forecast, and adds other regressions, the LSTM
+        and the HNN, each only where validation shows a gain. "paper" is the LSTM and the HNN alone.
     architecture : {"hnn", "mlp-hnn", "mlp-res", "mlp", None}
         The HNN or one of the paper's ablations of it. None leaves the default model without it.
     season : int, optional
@@ -56,6 +54,12 @@ class HNNForecaster(BaseEstimator):
         The share of the rows, at the end, that only selects and never trains.
     dependence : {"pearson", "spearman", "mutual-information"}
         The weights of the graph: between the series' changes, or for the paper between their values.
+    clique_size : int, optional
+        The series in a clique of the graph: 4, the default, for the TMFG, 1 for no edges, and any other for the MFCF.
+    complex : Complex, optional
+        Your own, in place of a learned one. Its vertices are the series of the same name, or else number.
+    max_dim, max_parameters : int
+        The largest dimension of a simplex that gets a neuron, and the most weights that the HNN may have.
     hidden, channels : int, optional
         The LSTM's width and the values in each neuron of the HNN; by default the preset's.
     max_epochs : int
@@ -68,7 +72,7 @@ class HNNForecaster(BaseEstimator):
     Attributes
     ----------
     complex_ : Complex
-        The TMFG, with the series' names in ``point_data["name"]``.
+        The graph, with the series' names in ``point_data["name"]``.
     notes_ : list of str
         What was done about gaps, missing values, unsorted dates and constant series.
     history_ : dict
@@ -85,6 +89,10 @@ class HNNForecaster(BaseEstimator):
         season: int | None = None,
         validation_fraction: float = 0.25,
         dependence: str = "pearson",
+        clique_size: int | None = None,
+        complex: Complex | None = None,
+        max_dim: int = 3,
+        max_parameters: int = 100_000_000,
         hidden: int | None = None,
         channels: int | None = None,
         max_epochs: int = 10,
@@ -98,117 +106,165 @@ class HNNForecaster(BaseEstimator):
         self.season = season
         self.validation_fraction = validation_fraction
         self.dependence = dependence
+        self.clique_size = clique_size
+        self.complex = complex
+        self.max_dim = max_dim
+        self.max_parameters = max_parameters
         self.hidden = hidden
         self.channels = channels
         self.max_epochs = max_epochs
         self.max_outputs = max_outputs
         self.random_state = random_state
 
-    def fit(self, series: Any, *, progress: Progress | None = None) -> Self:
+    def fit(self, series: Any, *, covariates: Any = None, progress: Progress | None = None) -> Self:
         """Train on the first rows of `series`, and select on the last.
 
         Parameters
         ----------
         series : array or DataFrame
             (T, n) numbers, which may be missing. A frame may have dates as its index or in a column.
+        covariates : str, list of str, array or DataFrame, optional
+            What is known ahead, as numbers or labels: the names of columns of `series`, or a table of its own.
         progress : callable, optional
             Called with a line of text at each stage and epoch.
         """
-        data = as_series(series)
-        shape, generator = self._shape(data), self._generator()
-        known = self._training_part(data, shape)
+        data = read_with(series, covariates)
+        shape, generator = checked_shape(self, data.names), self._generator()
+        end = training_rows(data, shape, self.validation_fraction)
+        effects = Effects.of(data, end)
+        values = data.values - effects.on(data)
+        known, (centre, scale) = values[:end], scaling(values[:end])
         season = self.season or find_season(known, max(shape.window, LONGEST_SEASON))
-        usual = min(max(30, 3 * (season or 0)), 512, max(1, (len(known) - max(shape.horizons)) // 3))
-        shape = shape._replace(season=season, window=shape.window if self.window else usual)
+        shape, z = shape._replace(season=season), torch.tensor((filled(values) - centre) / scale)
+        if self.window is None:
+            usual = usual_window(season, end, max(shape.horizons))
+            window = usual if self.preset == "paper" else choose_window(z, end, shape.horizons, usual, season)
+            shape = shape._replace(window=window, recent=usual)
         K = self._graph(known, shape)
         network: ForecastNetwork = (PaperNetwork if self.preset == "paper" else DefaultNetwork)(shape, K, generator)
-        network.fit_scaling(known)
+        network.centre, network.scale = torch.tensor(centre), torch.tensor(scale)
         if isinstance(network, DefaultNetwork):
-            network.linear.fit_factors((torch.tensor(filled(known)) - network.centre) / network.scale)
-        self.history_ = train_network(network, data.values, len(known), self.max_epochs, generator, progress or silent)
-        self.network_, self.complex_, self.calendar_, self.notes_ = network, K, data.calendar, list(data.notes)
+            network.linear.fit_factors(z[:end])
+        self.history_ = train_network(network, values, end, self.max_epochs, generator, progress or silent)
+        self._intervals: Intervals | None = Intervals.of(network, values, end)
+        self.network_, self.complex_, self._effects, self.calendar_ = network, K, effects, data.calendar
         self.units_: Units = dict(data.units or {})
+        self.notes_ = data.notes + effects.notes
         if (constant := np.nanmax(known, axis=0) == np.nanmin(known, axis=0)).any():
             self.notes_.append(f"constant in the training rows: {listed(data.columns[constant])}")
         return self
 
     def update(
-        self, series: Any, *, recent: int | None = None, train: bool = True, progress: Progress | None = None
+        self,
+        series: Any,
+        *,
+        covariates: Any = None,
+        recent: int | None = None,
+        train: bool = True,
+        progress: Progress | None = None,
     ) -> Self:
         """Rebuild the graph on recent rows, and go on training from the present weights.
 
-        Simplices that remain keep their weights, new ones start silent, and the scaling stays as it is.
+        Simplices that remain keep their weights, and new ones start silent. The window and the scaling stay.
 
         Parameters
         ----------
         series : array or DataFrame
             The same series, usually with newer rows. Its last part validates, as in `fit`.
+        covariates : array or DataFrame, optional
+            The model's, unless they are columns of `series`.
         recent : int, optional
             Build the graph on only this many rows, the last before the validation part.
         train : bool
-            With False, only the graph changes.
+            With False, only the graph and the intervals change.
         """
         network, generator = copy.deepcopy(self._network), self._generator()
-        data = self._matched(series)
-        known = self._training_part(data, network.shape)
-        K = self._graph(known if recent is None else known[-whole(recent, "recent", 4) :], network.shape)
+        data = self._matched(series, covariates)
+        end = training_rows(data, network.shape, self.validation_fraction)
+        effects = Effects.of(data, end, self._effects.columns) if train else self._effects
+        values = data.values - effects.on(data)
+        K = self._graph(values[:end][0 if recent is None else -whole(recent, "recent", 4) :], network.shape)
         if network.hnn is not None:
             network.hnn = network.hnn.rewired(K, generator)
         if train:
-            self.history_ = train_network(
-                network, data.values, len(known), self.max_epochs, generator, progress or silent
-            )
-        self.network_, self.complex_ = network, K
+            self.history_ = train_network(network, values, end, self.max_epochs, generator, progress or silent)
+        self._intervals = Intervals.of(network, values, end)
+        self.network_, self.complex_, self._effects = network, K, effects
         return self
 
-    def predict(self, windows: Any) -> Floats:
+    def predict(self, windows: Any, covariates: Any = None) -> Floats:
         """Forecast from each of some windows.
 
         Parameters
         ----------
         windows : array
             (B, window, n), oldest row first. A view is not copied. A NaN repeats the value before it.
+        covariates : array, optional
+            (B, window + longest horizon, c) for each window and the rows after it, as the rows of `effects_`.
 
         Returns
         -------
         ndarray
             (B, n), or (B, horizons, n) if `horizon` is a sequence.
         """
-        forecasts = self._predict(windows)
+        forecasts = self._predict(windows, covariates)[0]
         return forecasts[:, 0] if self._network.shape.single else forecasts
 
-    def forecast(self, series: Any) -> Any:
-        """Continue `series` from its last `window` rows.
+    def predict_interval(self, windows: Any, covariates: Any = None, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The lower and upper ends, each shaped as by `predict`, that hold an outcome with the chance `level`."""
+        _, lower, upper = self._predict(windows, covariates, checked_level(level))
+        return (lower[:, 0], upper[:, 0]) if self._network.shape.single else (lower, upper)
+
+    def forecast(self, series: Any, covariates: Any = None) -> Any:
+        """Continue `series` from its last `window_` rows.
+
+        A model's covariates are needed in those rows and in the rows that are forecast. They are a table of their
+        own, or columns of `series` that go on after the other columns end.
 
         Returns
         -------
         DataFrame or ndarray
             One row for each horizon. A frame gives a frame with its column names and the dates ahead.
         """
-        data, shape = self._matched(series), self._network.shape
-        if len(data) < shape.window:
-            raise InputError(f"a forecast reads {shape.window} rows, and the series has {len(data)}")
-        values = self._predict(filled(data.values)[None, -shape.window :])[0]
-        if not isinstance(series, pd.DataFrame | pd.Series | Series):
-            return values
-        return pd.DataFrame(values, data.labels_ahead(shape.horizons), data.columns)
+        return self._continued(series, covariates)[0]
 
-    def backtest(self, series: Any, test: float = 0.2, *, progress: Progress | None = None) -> Backtest:
+    def forecast_interval(self, series: Any, covariates: Any = None, level: float = 0.9) -> tuple[Any, Any]:
+        """The lower and upper ends, each shaped as by `forecast`, that hold an outcome with the chance `level`."""
+        _, lower, upper = self._continued(series, covariates, checked_level(level))
+        return lower, upper
+
+    def backtest(
+        self,
+        series: Any,
+        test: float = 0.2,
+        *,
+        covariates: Any = None,
+        level: float = 0.9,
+        progress: Progress | None = None,
+    ) -> Backtest:
         """Fit on all but the last rows, and score on those beside the last value, the season and the mean.
 
         Parameters
         ----------
-        series : array or DataFrame
-            As for `fit`. The defaults split it 60/20/20 into training, validation and test rows.
+        series, covariates
+            As for `fit`. The defaults split the rows 60/20/20 into training, validation and test rows.
         test : float
             The share of the rows to score on.
+        level : float
+            Of the intervals, whose coverage is scored too.
         """
-        data = as_series(series)
-        self._check_length(len(data), self._shape(data), _share(test, "test"))
-        start = _before(len(data), test)
-        shape = self.fit(data.head(start), progress=progress).network_.shape
-        season = shape.season or (data.calendar.period if data.calendar else 7)
-        return score(self._predict, data, start, shape.window, shape.horizons, season)
+        data, level = read_with(series, covariates), checked_level(level)
+        check_length(len(data), checked_shape(self, data.names), self.validation_fraction, share(test, "test"))
+        start = before(len(data), test)
+        network = self.fit(data.head(start), progress=progress).network_
+        season = network.shape.season or (data.calendar.period if data.calendar else 7)
+        return score(network, self._calibration, level, data, self._effects.on(data), start, season)
+
+    @property
+    def effects_(self) -> pd.DataFrame:
+        """What one unit of each covariate, or each of its labels, adds to each series."""
+        names = self._network.shape.names
+        return pd.DataFrame(self._effects.slopes, self._effects.names, names)
 
     @property
     def window_(self) -> int:
@@ -226,9 +282,13 @@ class HNNForecaster(BaseEstimator):
         network = self._network
         return {horizon: network.parts(i) for i, horizon in enumerate(network.shape.horizons)}
 
-    def to_module(self) -> ForecastNetwork:
-        """A copy of the network, with the scaling inside. It takes what `predict` takes, without NaN."""
-        return copy.deepcopy(self._network).eval()
+    def to_module(self) -> ForecastNetwork | WithCovariates:
+        """A copy of the network, with the scaling inside. It takes the windows of `predict`, without NaN.
+
+        With covariates it takes (B, window + longest horizon, n + c): the series, and then those.
+        """
+        network = copy.deepcopy(self._network)
+        return (WithCovariates(network, self._effects) if self._effects.names else network).eval()
 
     def to_state(self) -> dict[str, Any]:
         """What `save` stores."""
@@ -244,6 +304,8 @@ class HNNForecaster(BaseEstimator):
             "calendar": self.calendar_,
             "notes": self.notes_,
             "units": self.units_,
+            "effects": self._effects,
+            "intervals": self._intervals,
         }
 
     @classmethod
@@ -256,6 +318,9 @@ class HNNForecaster(BaseEstimator):
         model.network_, model.complex_ = network.eval(), state["complex"]
         model.calendar_ = state["calendar"] and Calendar(*state["calendar"])
         model.notes_, model.history_, model.units_ = state["notes"], {}, state.get("units")
+        columns, *numbers = state.get("effects") or Effects.none(len(network.shape.names))
+        model._effects = Effects([Column(*parts) for parts in columns], *numbers)
+        model._intervals = Intervals(*state["intervals"]) if state.get("intervals") else None
         return model
 
     @property
@@ -264,90 +329,69 @@ class HNNForecaster(BaseEstimator):
             raise InputError("this HNNForecaster is not fitted yet; call fit first")
         return self.network_
 
+    @property
+    def _calibration(self) -> Intervals:
+        if self._intervals is None:
+            raise InputError("this model was saved without intervals; call update(series, train=False) to add them")
+        return self._intervals
+
     def _generator(self) -> torch.Generator:
         source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
         return torch.Generator().manual_seed(int(source.randint(2**31)))
 
-    def _shape(self, data: Series) -> Shape:
-        """Check the parameters."""
-        hidden, channels = PRESETS[one_of(self.preset, PRESETS, "preset")]
-        if self.architecture is not None or self.preset == "paper":
-            one_of(self.architecture, ARCHITECTURES, "architecture")
-        one_of(self.dependence, METHODS, "dependence")
-        whole(self.max_epochs, "max_epochs")
-        if self.season is not None:
-            whole(self.season, "season", 2)
-        single = not isinstance(self.horizon, Sequence | np.ndarray)
-        given: Any = [self.horizon] if single else self.horizon
-        within_limit(len(given) * len(data.columns), self.max_outputs, "outputs", "max_outputs")
-        horizons = [whole(horizon, "horizon", 1) for horizon in given]
-        if not horizons or len(set(horizons)) < len(horizons):
-            raise InputError(f"horizon must be one or more different numbers, not {self.horizon!r}")
-        hidden = whole(hidden if self.hidden is None else self.hidden, "hidden", 1)
-        channels = whole(channels if self.channels is None else self.channels, "channels", 1)
-        return Shape(
-            data.names,
-            whole(1 if self.window is None else self.window, "window", 1),
-            horizons,
-            single,
-            hidden,
-            channels,
-            self.architecture,
-        )
-
-    def _check_length(self, rows: int, shape: Shape, test: float = 0.0) -> None:
-        share, longest = _share(self.validation_fraction, "validation_fraction"), max(shape.horizons)
-        training = (shape.window + longest - 1 + LEAST_WINDOWS) / (1 - share)
-        validation = (longest - min(shape.horizons) + LEAST_WINDOWS) / share
-        if rows < (least := math.ceil(math.ceil(max(training, validation)) / (1 - test))):
-            raise InputError(
-                f"{rows} rows are too short for a window of {shape.window} and a horizon of {longest}, which "
-                f"need {least}; give more rows, or a shorter window or horizon"
-            )
-
-    def _training_part(self, data: Series, shape: Shape) -> Floats:
-        self._check_length(len(data), shape)
-        rows = data.values[: _before(len(data), self.validation_fraction)]
-        if (empty := np.isnan(rows).all(axis=0)).any():
-            raise InputError(f"the first {len(rows)} rows, which train, have no value of {listed(data.columns[empty])}")
-        return rows
-
     def _graph(self, rows: Floats, shape: Shape) -> Complex:
         """Levels that trend are correlated by accident, so the default compares changes."""
-        table = rows if self.preset == "paper" else np.diff(rows, axis=0)
-        return tmfg(dependence(table, self.dependence), shape.names)
+        if self.complex is not None:
+            K = on_columns(self.complex, shape.names, shape.names != [str(i) for i in range(len(shape.names))])
+        else:
+            table = rows if self.preset == "paper" else np.diff(rows, axis=0)
+            K = filtered(dependence(table, self.dependence), self.clique_size or 4)
+        return K.with_data({"name": shape.names})
 
-    def _matched(self, series: Any) -> Series:
-        names = self._network.shape.names
-        data = as_series(series, self.calendar_, names).with_columns(names)
-        check_units(names, self.units_, data.units)
+    def _matched(self, series: Any, covariates: Any) -> Series:
+        names, inputs = self._network.shape.names, [column.name for column in self._effects.columns]
+        if covariates is not None and not inputs:
+            raise InputError("this model was fitted without covariates")
+        data = read_with(series, covariates, self.calendar_, names, inputs).with_columns(names)
+        check_units([*names, *(name for name in inputs if name in data.covariates)], self.units_, data.units)
         return data
 
-    def _predict(self, windows: Any) -> Floats:
-        """(B, horizons, n), a block of windows at a time."""
+    def _continued(self, series: Any, covariates: Any, level: float | None = None) -> list[Any]:
+        """The forecasts after the last row, and with a `level` their lower and upper ends."""
+        data, shape = self._matched(series, covariates), self._network.shape
+        if len(data) < shape.window:
+            raise InputError(f"a forecast reads {shape.window} rows, and the series has {len(data)}")
+        # The window, and before it the latest value of each series, which fills a gap at its start.
+        start = len(data) - shape.window
+        recent = data.tail(shape.window + np.isnan(data.values[start::-1]).argmin(axis=0).max())
+        window = filled(recent.values - self._effects.on(recent))[None, -shape.window :]
+        ahead = data.labels_ahead(shape.horizons)
+        found = [part[0] + self._effects(self._effects.inputs(data, ahead)) for part in self._forecasts(window, level)]
+        is_frame = isinstance(series, pd.DataFrame | pd.Series | Series)
+        return [pd.DataFrame(values, ahead, data.columns) if is_frame else values for values in found]
+
+    def _predict(self, windows: Any, covariates: Any, level: float | None = None) -> Floats:
+        """(1, B, horizons, n) the forecasts; with a `level` 3, for their lower and upper ends."""
         network, x = self._network, real_array(windows, "windows")
-        names, row = network.shape.names, (network.shape.window, len(network.shape.names))
-        if x.ndim != 3 or x.shape[1:] != row:
-            raise InputError(f"windows must have shape (count, {row[0]}, {row[1]}), not {x.shape}")
-        forecasts = np.empty((len(x), len(network.shape.horizons), len(names)))
-        size = max(1, BLOCK // (row[0] * row[1]))
-        for start in range(0, len(x), size):
-            block = filled(np.array(x[start : start + size], np.float64))
-            if not np.isfinite(block).all():
-                index, _, column = np.argwhere(~np.isfinite(block))[0]
-                raise InputError(f"in window {start + index}, series {names[column]!r} is empty or infinite")
-            with torch.no_grad():
-                found = network(torch.from_numpy(block)).numpy()
-            forecasts[start : start + size] = found.reshape(len(block), -1, len(names))
-        return forecasts
+        window, horizons, n = network.shape.window, np.array(network.shape.horizons), len(network.shape.names)
+        if x.ndim != 3 or x.shape[1:] != (window, n):
+            raise InputError(f"windows must have shape (count, {window}, {n}), not {x.shape}")
+        inputs = self._effects.checked(covariates, len(x), window + horizons.max())
+        found = np.empty((3 if level else 1, len(x), len(horizons), n))
+        for start in range(0, len(x), size := network.block):
+            block, given = x[start : start + size], inputs[start : start + size]
+            forecasts = self._forecasts(filled(block - self._effects(given[:, :window])), level, start)
+            found[:, start : start + size] = forecasts + self._effects(given[:, window - 1 + horizons])
+        return found
 
-
-def _share(value: Any, name: str) -> float:
-    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
-        raise InputError(f"{name} must be a share between 0 and 1, not {value!r}")
-    return float(value)
-
-
-def _before(rows: int, share: float) -> int:
-    """How many of `rows` lie before the last `share` of them."""
-    return int(rows * (1 - share) + 1e-6)
+    def _forecasts(self, windows: Array, level: float | None, first: int = 0) -> Floats:
+        """As `_predict`, from windows that are filled and free of the covariates' effects."""
+        if not np.isfinite(windows).all():
+            index, _, column = np.argwhere(~np.isfinite(windows))[0]
+            name = self._network.shape.names[column]
+            raise InputError(f"in window {first + index}, series {name!r} is empty or infinite")
+        forecasts = self._network.predict(windows)
+        if level is None:
+            return forecasts[None]
+        radii = self._calibration.radii(windows, level)
+        return np.stack([forecasts, forecasts - radii, forecasts + radii])

@@ -1,5 +1,7 @@
 """The HNN as the default forecaster reads it: each series from the simplices around it."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -20,11 +22,9 @@ class StarReadout(nn.Module):
     corners: Tensor
     shares: Tensor
 
-    def __init__(self, K: Complex, channels: int, architecture: str, generator: torch.Generator) -> None:
+    def __init__(self, K: Complex, channels: int, generator: torch.Generator, **options: Any) -> None:
         super().__init__()
-        self.unit = HNN(
-            K, channels, channels, in_channels=channels, architecture=architecture, generator=generator
-        ).float()
+        self.unit = HNN(K, channels, channels, in_channels=channels, generator=generator, **options).float()
         if isinstance(self.unit.layers, HasseLayers):
             self.unit.readout.detach().copy_(uniform(self.unit.readout.shape, 1 / channels, generator))
         self._list_stars()

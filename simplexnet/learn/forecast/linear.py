@@ -1,4 +1,4 @@
-"""The forecaster's linear path: a naive forecast, then the ridge regressions that validation supports.
+"""The forecaster's linear path: a naive forecast or the shared ridge, then the regressions that validation supports.
 
 Tensors here are standardised float64: windows are (batch, n, window), and forecasts (batch, n, horizons).
 """
@@ -10,13 +10,14 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet.learn.forecast.examples import Examples, errors
-from simplexnet.learn.forecast.series import seasonal_lag, wanders
+from simplexnet.learn.forecast.ridge import MAX_LAGS, Equations, fit_ridge, solve
+from simplexnet.learn.forecast.series import seasonal_lag, usual_window, wanders
 
 FACTORS = 8
 MAX_SCORE = 4  # standard deviations of the training rows
 VIEWS = 3  # of a series: itself, its part in the first principal component, and in the first FACTORS
+FEW_WINDOWS = 10  # to train on, for each row that a regression reads
 MEAN_MARGIN = 8  # Over k windows, a forecast must beat the mean by MEAN_MARGIN / k of its squared error.
-PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
 
 
 def centred(z: Tensor) -> tuple[Tensor, Tensor]:
@@ -37,6 +38,21 @@ def views(z: Tensor, factors: Tensor) -> Tensor:
 
 
 class Ridge(nn.Module):
+    """Replaces the naive forecast by that of `fit_ridge`, which reads the whole window."""
+
+    weight: Tensor  # (lags, horizons) summing to one where it is used, and otherwise zero
+
+    def __init__(self, n: int, window: int, horizons: int) -> None:
+        super().__init__()
+        self.lags = min(window, MAX_LAGS)
+        self.register_buffer("weight", torch.zeros(self.lags, horizons, dtype=torch.float64))
+
+    def added(self, forecast: Tensor, z: Tensor, factors: Tensor) -> Tensor:
+        """`forecast`, with the ridge's where that is used."""
+        return forecast * (1 - self.weight.sum(dim=0)) + z[..., -self.lags :] @ self.weight
+
+
+class Regression(nn.Module):
     """One regression, on groups of rows (groups, rows, features) with a matrix of weights for each group."""
 
     weight: Tensor
@@ -59,7 +75,7 @@ class Ridge(nn.Module):
         return forecast + (self.features(z, factors) @ self.weight).reshape(forecast.shape)
 
 
-class Shared(Ridge):
+class Shared(Regression):
     """One autoregression for all series. It ignores their levels, so it follows a trend anywhere."""
 
     def __init__(self, n: int, window: int, horizons: int) -> None:
@@ -78,7 +94,7 @@ class Level(Shared):
         return views(deviations + faded_level(level), factors).reshape(1, -1, VIEWS * self.lags)
 
 
-class Own(Ridge):
+class Own(Regression):
     """An autoregression for each series."""
 
     least_gain = 0.03  # So many weights also fit what is peculiar to the season of the validation rows.
@@ -98,7 +114,7 @@ class Own(Ridge):
         return forecast + (self.features(z, factors) @ self.weight).transpose(0, 1)
 
 
-class Cross(Ridge):
+class Cross(Regression):
     """Each series from the recent past of the principal components: leads and lags between series."""
 
     least_gain = Own.least_gain
@@ -131,21 +147,28 @@ class Mean(nn.Module):
 
 
 REGRESSIONS = {"shared": Shared, "level": Level, "own": Own, "cross": Cross}
-STAGES = {**REGRESSIONS, "mean": Mean}
+STAGES = {"ridge": Ridge, **REGRESSIONS, "mean": Mean}
 
 
 class LinearPath(nn.Module):
-    """The naive forecast plus the regressions named in `stages`, and the mean where none of them beats it."""
+    """The naive forecast plus the regressions named in `stages`, and the mean where none of them beats it.
+
+    The ridge and the mean read the whole window, and the other regressions its last `span` rows.
+    """
 
     factors: Tensor
     repeated: Tensor
 
-    def __init__(self, n: int, window: int, horizons: int, stages: Sequence[str] = ()) -> None:
+    def __init__(self, n: int, window: int, span: int, horizons: int, stages: Sequence[str] = ()) -> None:
         super().__init__()
-        self.sizes = n, window, horizons
+        self.sizes, self.span = (n, window, horizons), span
         self.register_buffer("factors", torch.zeros(n, min(n, FACTORS), dtype=torch.float64))
         self.register_buffer("repeated", torch.full((horizons,), window - 1))  # the naive forecast's row
-        self.stages = nn.ModuleDict({name: STAGES[name](*self.sizes) for name in stages})
+        self.stages = nn.ModuleDict({name: self._stage(name) for name in stages})
+
+    def _stage(self, name: str) -> Any:
+        n, window, horizons = self.sizes
+        return STAGES[name](n, self.span if name in REGRESSIONS else window, horizons)
 
     def forward(self, z: Tensor) -> Tensor:
         forecast = z.index_select(2, self.repeated)
@@ -172,10 +195,12 @@ class LinearPath(nn.Module):
             rows = torch.tensor([last + h - seasonal_lag(h, season) for h in training.horizons.tolist()])
             better = validation.gains(validation.losses(self), validation.losses(lambda z: z[..., rows]))
             self.repeated[better] = rows[better]
+        self._try_the_ridge(training, validation, season)
         losses = validation.losses(self)
-        for name, kind in REGRESSIONS.items():
-            stage = kind(*self.sizes)
-            self._solve(stage, training, validation)
+        for name in REGRESSIONS:
+            stage = self._stage(name)
+            fitted, held = self._equations(stage, training), self._equations(stage, validation)
+            stage.weight = solve(fitted, held, losses.sum(dim=0) * self.sizes[0])[0]
             self.stages[name] = stage
             found = validation.losses(self)
             used = validation.gains(losses, found, stage.least_gain)
@@ -185,10 +210,27 @@ class LinearPath(nn.Module):
                 del self.stages[name]
         self._fall_back_on_the_mean(training, validation)
 
+    def _try_the_ridge(self, training: Examples, validation: Examples, season: int | None) -> None:
+        """Where the series may be random walks, the ridge must show a gain; elsewhere the naive forecast must."""
+        stage, end, naive = self._stage("ridge"), training.rows.stop, validation.losses(self)
+        horizons = training.horizons.tolist()
+        usual = usual_window(season, end, max(horizons))
+        stage.weight = fit_ridge(training.inputs, end, horizons, usual, stage.lags, season)
+        self.stages["ridge"] = stage
+        found = validation.losses(self)
+        used = validation.gains(naive, found)
+        has_pattern = season or used[training.horizons.argmin()] or wanders(training.inputs[:end].numpy()).mean() < 0.5
+        if has_pattern and found.sum() < naive.sum():
+            used = ~validation.gains(found, naive, 0.05)
+        stage.weight *= used
+        if not used.any():
+            del self.stages["ridge"]
+
     def _fall_back_on_the_mean(self, training: Examples, validation: Examples) -> None:
         """Use a mean where it beats a series' last value, unless the path beats that mean by more than luck.
 
-        The path must do so on the validation rows, and since those may be few, on them and the training rows together.
+        The path must do so on all rows. Where there are so few that it may have fitted their noise, it must also do so
+        on the validation rows alone.
         """
         stage, known = Mean(*self.sizes), training.inputs[: int(training.starts[-1]) + training.window]
         if (walks := wanders(known.numpy())).all():
@@ -202,7 +244,8 @@ class LinearPath(nn.Module):
             count += len(examples.starts)
             handicaps = (1 + MEAN_MARGIN / count) ** torch.tensor([[0], [0.5], [1]])
             best = (losses[:, :3] * handicaps).argmin(dim=1, keepdim=True)
-            stage.weight = torch.where(best < 2, (best == torch.arange(2)[:, None]).double(), stage.weight)
+            if examples is training or len(training.starts) < FEW_WINDOWS * self.span:
+                stage.weight = torch.where(best < 2, (best == torch.arange(2)[:, None]).double(), stage.weight)
         stage.weight *= losses[:, :2] < losses[:, 3:]
         stage.weight[walks] = 0
         if stage.weight.any():
@@ -214,28 +257,15 @@ class LinearPath(nn.Module):
         weights = {name: stage.get_buffer("weight") for name, stage in self.stages.items()}
         if "mean" in weights and weights["mean"][..., horizon].sum() == self.sizes[0]:
             return ["mean"]
-        return [naive, *(name for name, weight in weights.items() if weight[..., horizon :: self.sizes[2]].any())]
+        used = [name for name, weight in weights.items() if weight[..., horizon :: self.sizes[2]].any()]
+        return used if "ridge" in used else [naive, *used]
 
-    def _solve(self, stage: Ridge, training: Examples, validation: Examples) -> None:
-        """Fit `stage` to what is still missed, with the penalty that validation prefers at each horizon."""
-        gram, moments = self._normal_equations(stage, training)
-        held_gram, held_moments = self._normal_equations(stage, validation)
-        variances, axes = torch.linalg.eigh(gram)
-        variances, moments = variances.clamp(min=0)[..., None], axes.mT @ moments
-        scale = variances.mean(dim=1, keepdim=True) + 1e-12
-        horizons = self.sizes[2]
-        best = torch.zeros(horizons, dtype=torch.float64)
-        for penalty in PENALTIES:
-            weight = axes @ (moments / (variances + penalty * scale))
-            change = (weight * (held_gram @ weight - 2 * held_moments)).reshape(-1, horizons).sum(dim=0)
-            better = (change < best).repeat(weight.shape[2] // horizons)
-            stage.weight, best = torch.where(better, weight, stage.weight), torch.minimum(change, best)
-
-    def _normal_equations(self, stage: Ridge, examples: Examples) -> tuple[Tensor, Tensor]:
+    def _equations(self, stage: Regression, examples: Examples) -> Equations:
+        """Of `stage`, for what is still missed."""
         groups, width, _ = stage.weight.shape
         gram, moments = stage.weight.new_zeros(groups, width, width), torch.zeros_like(stage.weight)
         for z, target in examples.blocks():
             rows = stage.features(z, self.factors)
             gram.baddbmm_(rows.mT, rows)
             moments.baddbmm_(rows.mT, stage.grouped(errors(self(z), target)))
-        return gram, moments
+        return Equations(gram, moments)

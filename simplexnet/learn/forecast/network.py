@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from simplexnet._base.checks import Floats
+from simplexnet._base.checks import Array, Floats
+from simplexnet.learn.forecast.examples import BLOCK
 from simplexnet.learn.forecast.join import StarReadout
 from simplexnet.learn.forecast.linear import MAX_SCORE, VIEWS, LinearPath, centred, faded_level, views
-from simplexnet.nets.hnn.hnn import HNN
+from simplexnet.nets.hnn.hnn import HNN, MAX_PARAMETERS
 from simplexnet.nets.hnn.hnn_layers import uniform
 from simplexnet.topology.complex import Complex
 
@@ -33,12 +34,34 @@ class Shape(NamedTuple):
     channels: int
     architecture: str | None
     season: int | None = None
+    recent: int | None = None  # the rows that all but the ridge read, if they are not the whole window
+    max_dim: int | None = None
+    max_parameters: int = MAX_PARAMETERS
+
+    @property
+    def span(self) -> int:
+        """The latest rows of a window, which the LSTM and the later regressions read."""
+        return self.recent or self.window
+
+    @property
+    def unit_options(self) -> dict[str, Any]:
+        """Of the HNN."""
+        return {"architecture": self.architecture, "max_dim": self.max_dim, "max_parameters": self.max_parameters}
 
     @property
     def patch(self) -> int:
         """The rows in one step of our LSTM: whole seasons if it can, so that each input keeps its phase."""
-        unit = self.season if self.season and 2 * self.season <= self.window else 1
-        return unit * -(-self.window // (unit * STEPS))
+        unit = self.season if self.season and 2 * self.season <= self.span else 1
+        return unit * -(-self.span // (unit * STEPS))
+
+
+def scaling(rows: Floats) -> tuple[Floats, Floats]:
+    """The mean and the standard deviation of (T, n) rows. A constant series is divided by its own size."""
+    low = np.nanmin(rows, axis=0)
+    extent = np.nanmax(rows, axis=0) - low
+    unit = (rows - low) / np.where(extent, extent, 1)  # The squares of the values might overflow.
+    deviations = np.where(extent, extent * np.nanstd(unit, axis=0), np.abs(low) + (low == 0))
+    return low + extent * np.nanmean(unit, axis=0), deviations
 
 
 class ForecastNetwork(nn.Module):
@@ -54,13 +77,12 @@ class ForecastNetwork(nn.Module):
         self.register_buffer("centre", torch.zeros(len(shape.names), dtype=torch.float64))
         self.register_buffer("scale", torch.ones(len(shape.names), dtype=torch.float64))
 
-    def fit_scaling(self, rows: Floats) -> None:
-        """Standardise by the (T, n) training rows. A constant series is divided by its own size."""
-        low = np.nanmin(rows, axis=0)
-        extent = np.nanmax(rows, axis=0) - low
-        unit = (rows - low) / np.where(extent, extent, 1)  # The squares of the values might overflow.
-        self.centre = torch.tensor(low + extent * np.nanmean(unit, axis=0))
-        self.scale = torch.tensor(np.where(extent, extent * np.nanstd(unit, axis=0), np.abs(low) + (low == 0)))
+    @property
+    def block(self) -> int:
+        """How many windows to take at once, so that neither they nor the HNN's neurons fill the memory."""
+        unit = getattr(self.hnn, "unit", self.hnn)
+        neurons = sum(unit.widths) if unit else 0
+        return max(1, BLOCK // max(self.shape.window * len(self.shape.names), neurons))
 
     def standardised(self, z: Tensor) -> Tensor:
         """Forecasts from windows, both standardised."""
@@ -74,6 +96,15 @@ class ForecastNetwork(nn.Module):
         z = ((x.double() - self.centre) / self.scale).transpose(1, 2).contiguous()
         y = self.standardised(z).transpose(1, 2) * self.scale + self.centre
         return y[:, 0] if self.shape.single else y
+
+    @torch.no_grad()
+    def predict(self, windows: Array) -> Floats:
+        """(B, horizons, n) from (B, window, n) windows with no gaps, of which a block at a time is copied."""
+        forecasts = np.empty((len(windows), len(self.shape.horizons), len(self.shape.names)))
+        for start in range(0, len(windows), size := self.block):
+            part = forecasts[start : start + size]
+            part[:] = self(torch.from_numpy(np.array(windows[start : start + size], np.float64))).reshape(part.shape)
+        return forecasts
 
     def example_inputs(self) -> tuple[Tensor]:
         """Windows to trace and to check an export with."""
@@ -98,7 +129,7 @@ class PaperNetwork(ForecastNetwork):
         self.lstm = _seeded(nn.LSTM(1, shape.hidden, device="meta"), shape.hidden, generator)
         self.summary = _linear(shape.hidden, 1, generator)
         outputs = len(shape.names) * len(shape.horizons)
-        self.hnn = HNN(K, outputs, shape.channels, architecture=str(shape.architecture), generator=generator).float()
+        self.hnn = HNN(K, outputs, shape.channels, generator=generator, **shape.unit_options).float()
 
     def standardised(self, z: Tensor) -> Tensor:
         n = len(self.shape.names)
@@ -121,8 +152,8 @@ class Encoder(nn.Module):
 
     def __init__(self, shape: Shape, generator: torch.Generator) -> None:
         super().__init__()
-        self.patch, self.steps = shape.patch, -(-shape.window // shape.patch)
-        self.padding = self.steps * self.patch - shape.window
+        self.patch, self.steps = shape.patch, -(-shape.span // shape.patch)
+        self.padding = self.steps * self.patch - shape.span
         hidden, horizons = shape.hidden, len(shape.horizons)
         self.lstm = _seeded(nn.LSTM(VIEWS * self.patch, hidden, device="meta"), hidden, generator)
         self.mix = _linear(hidden + VIEWS * self.patch + VIEWS + 1 + horizons, 2 * hidden, generator)
@@ -167,18 +198,18 @@ class DefaultNetwork(ForecastNetwork):
     def __init__(self, shape: Shape, K: Complex, generator: torch.Generator, stages: Sequence[str] = ()) -> None:
         super().__init__(shape)
         n, horizons = len(shape.names), len(shape.horizons)
-        self.linear = LinearPath(n, shape.window, horizons, stages)
+        self.linear = LinearPath(n, shape.window, shape.span, horizons, stages)
         self.encoder = Encoder(shape, generator)
         self.register_buffer("reach", torch.ones(horizons, dtype=torch.float32))
-        self.recent = min(RECENT, shape.window)
+        self.recent = min(RECENT, shape.span)
         self.hnn = None
         if shape.architecture:
             self.vertex = _linear(shape.hidden + self.recent, shape.channels, generator)
-            self.hnn = StarReadout(K, shape.channels, shape.architecture, generator)
+            self.hnn = StarReadout(K, shape.channels, generator, **shape.unit_options)
             self.out = _zeros(n, shape.channels, horizons)
 
     def standardised(self, z: Tensor, joined: bool = True) -> Tensor:
-        linear = self.linear(z)
+        linear, z = self.linear(z), z[..., -self.shape.span :]
         reading = self.encoder.read(views(z, self.linear.factors).flatten(0, 1), linear.flatten(0, 1))
         encodings = self.encoder(reading, torch.arange(len(self.shape.names)))
         forecast = linear + self.encoder.correction(encodings, reading).double().reshape(linear.shape)

@@ -8,6 +8,7 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.row_labels import ID_NAMES, ID_WORDS, is_count, is_time, words
 
 DATE_PARTS = ("year", "quarter", "month", "day", "hour", "minute")
+SORTED = "the rows were sorted by date"
 
 
 def in_time_order(frame: pd.DataFrame, keep: Collection[str] = ()) -> tuple[pd.DataFrame, list[str]]:
@@ -32,11 +33,7 @@ def in_time_order(frame: pd.DataFrame, keep: Collection[str] = ()) -> tuple[pd.D
             f"more than one row is dated {time[time.duplicated()][0]}; give each date one row, "
             "and each series a column of its own"
         )
-    return (
-        (frame, notes)
-        if time.is_monotonic_increasing
-        else (frame.sort_index(), [*notes, "the rows were sorted by date"])
-    )
+    return (frame, notes) if time.is_monotonic_increasing else (frame.sort_index(), [*notes, SORTED])
 
 
 def _time(index: pd.Series, named: dict[str, pd.Series], labels: dict[str, pd.Series]) -> tuple[pd.Index, list[str]]:

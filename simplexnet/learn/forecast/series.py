@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import InputError
 from simplexnet.learn.forecast.calendar import Calendar
-from simplexnet.learn.forecast.order import in_time_order
+from simplexnet.learn.forecast.order import SORTED, in_time_order
 from simplexnet.learn.units import Units, units_of
 
+LONGEST_SEASON = 400  # that is looked for, unless the window is longer
 UNIT_ROOT = 20  # One long random walk in a hundred passes it; see `wanders`.
 
 
@@ -29,6 +30,8 @@ class Series:
     calendar: Calendar | None
     notes: list[str]
     units: Units = None
+    is_as_given: bool = True  # whether no row was moved or added
+    covariates: pd.DataFrame = field(default_factory=pd.DataFrame)  # by the same times, and perhaps later ones
 
     def __len__(self) -> int:
         return len(self.values)
@@ -42,6 +45,10 @@ class Series:
         """The first rows."""
         return replace(self, values=self.values[:rows], index=self.index[:rows])
 
+    def tail(self, rows: int) -> Series:
+        """The last rows."""
+        return replace(self, values=self.values[-rows:], index=self.index[-rows:])
+
     def with_columns(self, names: list[str]) -> Series:
         """The series with these names, in this order. Where either side has no names, they go by position."""
         given, unnamed = self.names, [str(i) for i in range(len(names))]
@@ -53,35 +60,63 @@ class Series:
         missing = listed(np.array(names)[order < 0])
         raise InputError(f"the model has {len(names)} series, and the {len(given)} given lack {missing}")
 
+    def with_covariates(self, table: Any, keep: Collection[str] = ()) -> Series:
+        """These series with the covariates of another table too: matched by its times, or else row by row.
+
+        The columns to `keep` are covariates, even if they look like times.
+        """
+        frame = _as_frame(table, "covariates")
+        if len(keep) == frame.shape[1] and not any(isinstance(name, str) for name in frame):
+            frame = frame.set_axis(list(keep), axis=1)
+        frame = in_time_order(frame, list(frame) if frame.index.dtype.kind == "M" else keep)[0].rename(columns=str)
+        is_counted = frame.index.name is None and frame.index.equals(pd.RangeIndex(len(frame)))
+        if is_counted and (
+            self.index.dtype.kind not in "iu" or self.index.name or not isinstance(table, pd.DataFrame | pd.Series)
+        ):
+            if not self.is_as_given or len(frame) < len(self):
+                raise InputError(
+                    "covariates without times go row by row with the series, which must then be in order, have no "
+                    "absent rows, and be no longer than they are; or give both the same index of dates"
+                )
+            frame = frame.set_axis(self.index.append(self.labels_ahead(range(1, len(frame) - len(self) + 1))))
+        elif _kind_of_times(frame.index) != _kind_of_times(self.index):
+            raise InputError(f"the covariates' times are {frame.index.dtype}, and the series' are {self.index.dtype}")
+        if both := [name for name in frame if name in self.names and not name.isdigit()]:
+            raise InputError(f"{listed(both)} cannot be both a series and a covariate")
+        own = self.covariates
+        merged = frame.combine_first(own)[list(dict.fromkeys([*own, *frame]))] if own.shape[1] else frame
+        units = units_of(table)
+        return replace(self, covariates=merged, units=self.units if units is None else {**(self.units or {}), **units})
+
     def labels_ahead(self, horizons: Sequence[int]) -> pd.Index:
         """The labels of the rows that lie `horizons` after the last."""
-        ahead = np.array(horizons)
+        if not len(ahead := np.array(horizons)):
+            return self.index[:0]
         if self.calendar:
             return self.calendar.after(self.index, ahead.max())[ahead - 1]
         return pd.Index(self.index[-1] + _usual_step(self.index) * ahead, name=self.index.name)
 
 
-def as_series(data: Any, calendar: Calendar | None = None, keep: Collection[str] = ()) -> Series:
+def as_series(
+    data: Any, calendar: Calendar | None = None, keep: Collection[str] = (), covariates: Collection[str] = ()
+) -> Series:
     """Check an array or a data frame, sort it by time, and add a row of NaN for each missing date.
 
     The dates follow `calendar` if they can, and otherwise one of their own. The columns to `keep` are series,
-    even if they look like times.
+    even if they look like times. Those among `covariates` are set apart, and may go on after the series end.
     """
     if isinstance(data, Series):
         return data
-    if isinstance(data, pd.Series):
-        data = data.to_frame()
-    if not isinstance(data, pd.DataFrame):
-        array = real_array(data, "series")
-        if array.ndim not in (1, 2):
-            raise InputError(f"series must have shape (rows, series), not {array.shape}")
-        data = pd.DataFrame(array, copy=False)
-    if data.columns.has_duplicates:
-        raise InputError(f"more than one column is named {listed(data.columns[data.columns.duplicated()])}")
-    frame, notes = in_time_order(data, keep)
+    data = _as_frame(data, "series")
+    frame, notes = in_time_order(data, [*keep, *covariates])
+    beside = frame[[name for name in frame if isinstance(name, str) and name in covariates]]
+    if beside.shape[1]:
+        frame = frame.drop(columns=list(beside))
+        frame = frame.iloc[: np.flatnonzero(frame.notna().any(axis=1)).max(initial=-1) + 1]
     if frame.empty:
         raise InputError(f"there is nothing to forecast: {frame.shape[1]} series of {len(frame)} rows")
     grid, calendar = _grid(frame.index, calendar)
+    is_as_given = SORTED not in notes and (grid is None or len(grid) == len(frame))
     if grid is None:
         notes.append("the rows are not evenly spaced in time, and each counts as one step")
     elif len(grid) > len(frame):
@@ -90,7 +125,7 @@ def as_series(data: Any, calendar: Calendar | None = None, keep: Collection[str]
     values = _numbers(frame)
     if missing := int(np.isnan(values).sum()):
         notes.append(f"{missing:,} missing values repeat the one before as inputs, and are not scored")
-    return Series(values, frame.columns, frame.index, calendar, notes, units_of(data))
+    return Series(values, frame.columns, frame.index, calendar, notes, units_of(data), is_as_given, beside)
 
 
 def windows(series: Any, window: int) -> Array:
@@ -111,7 +146,7 @@ def filled(values: Array) -> Array:
     return np.take_along_axis(values, np.maximum.accumulate(latest, axis=-2), axis=-2)
 
 
-def find_season(values: Floats, longest: int) -> int | None:
+def find_season(values: Floats, longest: int = LONGEST_SEASON) -> int | None:
     """The period, up to `longest`, at which (T, n) series come back to their values, if there is one.
 
     It is the first deep dip in the variogram: the mean squared change over each lag.
@@ -141,6 +176,11 @@ def find_season(values: Floats, longest: int) -> int | None:
     return int(min(lags[first : first + width], key=lambda lag: change[lag - 1 :: lag].mean()))
 
 
+def usual_window(season: int | None, rows: int, horizon: int) -> int:
+    """30 rows or three seasons, and less if there are few `rows` to train on."""
+    return min(max(30, 3 * (season or 0)), 512, max(1, (rows - horizon) // 3))
+
+
 def wanders(values: Floats) -> Array:
     """For each of (T, n) series, whether it may be a random walk or follow a trend, and not return to its mean.
 
@@ -160,6 +200,23 @@ def listed(names: Any) -> str:
     """A few of the names, for a message."""
     shown = ", ".join(repr(str(name)) for name in list(names)[:5])
     return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _as_frame(data: Any, what: str) -> pd.DataFrame:
+    if isinstance(data, pd.Series):
+        data = data.to_frame()
+    if not isinstance(data, pd.DataFrame):
+        array = real_array(data, what)
+        if array.ndim not in (1, 2):
+            raise InputError(f"{what} must have shape (rows, {what}), not {array.shape}")
+        data = pd.DataFrame(array, copy=False)
+    if data.columns.has_duplicates:
+        raise InputError(f"more than one column is named {listed(data.columns[data.columns.duplicated()])}")
+    return data
+
+
+def _kind_of_times(labels: pd.Index) -> tuple[str, bool]:
+    return labels.dtype.kind if labels.dtype.kind in "mM" else "number", getattr(labels, "tz", None) is None
 
 
 def _usual_step(labels: pd.Index) -> Any:

@@ -14,11 +14,13 @@ from simplexnet._base.reports import Progress
 from simplexnet.learn.forecast.examples import Examples, errors
 from simplexnet.learn.forecast.linear import centred, views
 from simplexnet.learn.forecast.network import DefaultNetwork, ForecastNetwork
+from simplexnet.learn.forecast.ridge import SLACK
 from simplexnet.learn.forecast.series import filled
 from simplexnet.learn.training import Epoch, Schedule, train
 
 # The most work in one epoch or validation, counted in windows of one series unless it says otherwise.
 LINEAR_PRODUCTS = 2e9  # windows times window length squared, in one regression
+COPY_PRODUCTS = 30  # that take as long as copying one row of a window
 STORED_FORECASTS = 2e7  # values
 VALIDATION_WINDOWS = 160_000  # in one validation
 ENCODER_BATCH, ENCODER_STEPS = 256, 150
@@ -35,7 +37,13 @@ def train_network(
 ) -> dict[str, list[Epoch]]:
     """Train on the (T, n) `values` before row `end`, select on the rest, and give each stage's losses."""
     z = (values - network.centre.numpy()) / network.scale.numpy()
-    given = torch.from_numpy(filled(z)), torch.from_numpy(z), network.shape.window, network.shape.horizons
+    given = (
+        torch.from_numpy(filled(z)),
+        torch.from_numpy(z),
+        network.shape.window,
+        network.shape.horizons,
+        network.block,
+    )
     training, validation = Examples.within(*given, range(end)), Examples.within(*given, range(end, len(z)))
     trainer = _Trainer(training, validation, epochs, generator, progress)
     if isinstance(network, DefaultNetwork):
@@ -75,11 +83,11 @@ class _Trainer:
         """Fit the linear path, the LSTM and the HNN in turn, each to what the ones before it miss."""
         self.progress("fitting the linear path")
         self._fit_linear(network)
-        n = self.training.inputs.shape[1]
+        n, span = self.training.inputs.shape[1], network.shape.span
         self.training = self.training.at_most(STORED_FORECASTS / n / len(network.reach), self.generator)
         self.validation = self.validation.at_most(VALIDATION_WINDOWS / n, self.generator)
         blocks = self.training.blocks()
-        parts = [(network.linear(z), target, centred(z)[0].square().mean(dim=2)) for z, target in blocks]
+        parts = [(network.linear(z), target, centred(z[..., -span:])[0].square().mean(dim=2)) for z, target in blocks]
         linear, targets, variances = (torch.cat(part) for part in zip(*parts, strict=True))
         self.error_scale = errors(linear, targets).square().mean(dim=(0, 1)).sqrt() + 1e-9
         network.reach.copy_(self.error_scale)
@@ -89,7 +97,8 @@ class _Trainer:
             self._fit_join(network)
 
     def _fit_linear(self, network: DefaultNetwork) -> None:
-        count = max(LINEAR_PRODUCTS / (self.training.inputs.shape[1] * self.training.window**2), 1000)
+        each = max(network.shape.span**2, COPY_PRODUCTS * network.shape.window)
+        count = max(LINEAR_PRODUCTS / (self.training.inputs.shape[1] * each), 1000)
         training, validation = (part.at_most(count, self.generator) for part in (self.training, self.validation))
         fresh = copy.deepcopy(network.linear)
         fresh.fit(training, validation, network.shape.season)
@@ -100,7 +109,10 @@ class _Trainer:
     def _fit_encoder(self, network: DefaultNetwork, linear: Tensor, targets: Tensor) -> None:
         """Train on single series: series at one time err alike, so a batch from many times teaches more."""
         encoder, n, training = network.encoder, linear.shape[1], self.training
-        seen = views(training.inputs.T[None], network.linear.factors)[0].unfold(2, training.window, 1)
+        span = network.shape.span
+        seen = views(training.inputs.T[None], network.linear.factors)[0, :, :, training.window - span :].unfold(
+            2, span, 1
+        )
         # Large series weigh more in the RSE. The bounds keep series in other units from being ignored.
         probabilities = (network.scale / network.scale.median()).clamp(1 / 3, 3).square()
 
@@ -161,8 +173,11 @@ class _Trainer:
 
     @torch.no_grad()
     def _keep_if_gain(self, out: Tensor, forecast: Callable[[Tensor], Tensor]) -> None:
-        """Zero the (..., horizons) weights of a correction at the horizons where it shows no gain."""
+        """Zero the (..., horizons) weights of a correction at the horizons where it shows no gain; shrink the rest."""
         if out.any():
             trained, after = out.clone(), self.validation.losses(forecast)
             out.zero_()
-            out.copy_(trained * self.validation.gains(self.validation.losses(forecast), after))
+            before = self.validation.losses(forecast)
+            # The loss is about a parabola in the correction's size, so this size gives up the share SLACK of it.
+            sizes = 1 - (SLACK * after.sum(dim=0) / (before - after).sum(dim=0).clamp(min=1e-12)).sqrt()
+            out.copy_(trained * sizes.clamp(min=0) * self.validation.gains(before, after))

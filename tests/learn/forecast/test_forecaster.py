@@ -113,7 +113,7 @@ def test_a_season_on_a_trend_beats_both_baselines():
     series = weekly(400).add(0.2 * np.arange(400), axis=0)
     model = quick([1, 9], None)
     result = model.backtest(series)
-    assert (model.season_, model.window_, result.season) == (7, 30, 7)
+    assert (model.season_, result.season) == (7, 7)
     assert (scores(result).loc["model"] < 0.7 * scores(result).loc["seasonal"]).all()
     np.testing.assert_array_equal(result.predictions["seasonal"][:, 1], series.shift(14)[320:])
 
@@ -139,12 +139,29 @@ def test_a_series_that_moves_far_away_is_not_pulled_back():
 def test_a_series_is_read_from_its_star_alone(architecture):
     generator = torch.Generator().manual_seed(0)
     K = sn.tmfg(sn.dependence(np.random.default_rng(0).normal(size=(30, 12))))
-    join = StarReadout(K, 8, architecture, generator)
+    join = StarReadout(K, 8, generator, architecture=architecture)
     x = torch.randn(50, 12, 8, generator=generator, requires_grad=True)
     quiet = int(np.bincount(K.cells.ravel()).argmin())
     join(x).expand(12, 50, 8)[quiet].sum().backward()
     star = K.cells[(K.cells == quiet).any(axis=1)].ravel()
     assert set(np.flatnonzero(x.grad.abs().sum(dim=(0, 2)))) == set(range(12) if architecture == "mlp-res" else star)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_takes_a_clique_size_or_a_complex(preset, tmp_path):
+    series, own = weekly(100, 8), sn.Complex([(0, 1), (1, 2)], point_data={"name": ["h", "a", "c"]})
+    for options, widths in (
+        ({"clique_size": 6, "max_dim": 2}, [8, 25, 40]),
+        ({"clique_size": 1}, [8]),
+        ({"complex": own}, [8, 2]),
+    ):
+        sn.save(model := quick(preset=preset, **options).fit(series).update(series), tmp_path / "model.npz")
+        loaded = sn.load_model(tmp_path / "model.npz")
+        assert getattr(loaded.network_.hnn, "unit", loaded.network_.hnn).widths == widths
+        assert loaded.forecast(series).equals(model.forecast(series))
+    assert model.complex_.simplices(1).tolist() == [[0, 2], [0, 7]]
+    with pytest.raises(sn.LimitError, match="max_parameters"):
+        quick(preset=preset, clique_size=8, max_parameters=100).fit(series)
 
 
 def test_a_frame_is_continued_with_its_names_and_dates():
@@ -309,6 +326,9 @@ def test_the_length_that_the_message_asks_for_is_enough(window):
         {"architecture": None, "preset": "paper"},
         {"validation_fraction": 1},
         {"season": 1},
+        {"clique_size": 0},
+        {"clique_size": 2, "complex": sn.Complex([(0, 1)])},
+        {"max_dim": 0},
     ],
 )
 def test_a_bad_parameter_is_named(options):
