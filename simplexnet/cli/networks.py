@@ -8,7 +8,8 @@ import typer
 from simplexnet._base.checks import given, one_of
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import is_archive
-from simplexnet.nets.export.runtime import FORMS, SUFFIXES, read_metadata
+from simplexnet.nets.export.runtime import SUFFIXES, read_metadata
+from simplexnet.nets.forms import FORMS
 
 Form = Annotated[str, typer.Option(help="The network: routed, two-layer or relu.")]
 Float32 = Annotated[bool, typer.Option("--float32", help="Compute in float32, and report the error that adds.")]

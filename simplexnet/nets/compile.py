@@ -11,7 +11,7 @@ from simplexnet.maps.elements import ElementMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.nets import float32
-from simplexnet.nets.export.runtime import FORMS
+from simplexnet.nets.forms import FORMS
 from simplexnet.nets.network import ChainNetwork, GradientNetwork, MapNetwork
 from simplexnet.nets.relu.relu import ReluNetwork
 from simplexnet.nets.routed.routed import RoutedNetwork

@@ -15,7 +15,6 @@ from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike
 from simplexnet._base.threads import THREADS
 
-FORMS = ("routed", "two-layer", "relu")
 SUFFIXES = (".onnx", ".pt", ".pt2")
 METADATA = "simplexnet.json"
 
