@@ -59,6 +59,8 @@ from .maps.fields import field_map as field_map
 from .maps.fields import to_cell_data as to_cell_data
 from .maps.fields import to_point_data as to_point_data
 from .maps.fitting.fit import fit as fit
+from .maps.grid import GridMap as GridMap
+from .maps.grid import grid_map as grid_map
 from .maps.plmap import PLMap as PLMap
 from .maps.simplicial import SimplicialMap as SimplicialMap
 from .maps.timed import TimeMap as TimeMap

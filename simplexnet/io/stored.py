@@ -26,6 +26,7 @@ MAPS = {
     "Chain": "simplexnet.maps.base",
     "Gradient": "simplexnet.maps.base",
     "ElementMap": "simplexnet.maps.elements",
+    "GridMap": "simplexnet.maps.grid",
     "TimeMap": "simplexnet.maps.timed",
 }
 MODELS = {

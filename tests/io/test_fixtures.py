@@ -67,6 +67,7 @@ def test_a_complex_with_its_elements_and_groups():
     [
         ("ElementMap", [0.5, 0.2], [7, 0.05]),
         ("Gradient", [0.5, 0.2], [0, 0, 0.2, 0.25]),
+        ("GridMap", [11, 0.4], [2]),
         ("TimeMap", [0.5, 0.2, 1], [7, 0.075]),
     ],
 )
