@@ -4,12 +4,14 @@ A vertex map φ meets the *star condition* if g sends the star of each vertex v 
 is then simplicial, and homotopic to g. Subdividing L brings φ close to g; subdividing K makes φ exist.
 """
 
+import contextlib
 import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from simplexnet._base.arrays import lengths
 from simplexnet._base.checks import Ints, one_of, positive
 from simplexnet._base.errors import InputError, LimitError, ToleranceError
 from simplexnet._base.reports import Progress, place, silent
@@ -36,6 +38,10 @@ _FORECAST_FROM = 20_000  # marked cells, from which on their typical image foret
 Start = Callable[[Complex], Refinement]
 
 
+class _Tear(ToleranceError):
+    """The closest point of the target jumps, by more than any star holds, where g is off the target."""
+
+
 def simplicial_approximation(
     g: str | Callable[[Any], Any],
     K: Complex,
@@ -53,7 +59,8 @@ def simplicial_approximation(
     """The simplicial map between subdivisions of `K` and `target` that is within `eps` of `g`.
 
     This is what `approximate(g, K, eps, target=L)` calls. The star condition holds for `g` projected on the
-    codomain, and the error is measured from `g` itself.
+    codomain, and the error is measured from `g` itself. Where that projection jumps across a crease, `g` is first
+    drawn onto the codomain, by at most `notes["drawn_by"]`.
 
     Parameters
     ----------
@@ -81,7 +88,7 @@ def simplicial_approximation(
     Raises
     ------
     ToleranceError
-        If `g` is `eps` or more from the target, `g` or its projection jumps, or the budget runs out.
+        If `g` is `eps` or more from the target, `g` jumps or crosses a gap in it, or the budget runs out.
     """
     eps = positive(eps, "eps")
     procedure = _local if one_of(method, METHODS, "method") == "local" else _barycentric
@@ -115,22 +122,33 @@ def simplicial_approximation(
 def _local(
     start: Start, aim: Callable[[Complex], Target], K: Complex, L: Complex, eps: float, progress: Progress
 ) -> tuple[StarCondition, dict[str, Any]]:
+    """Meet the star condition for g's closest points or, if those jump, for g as it is drawn onto L."""
+
+    def solved(drawn: bool) -> StarCondition:
+        target = aim(L)
+        while len(sagging := target.sagging()) and not target.mesh.full:
+            target.bisect(sagging)
+        condition = StarCondition(start(K), target, eps, drawn)
+        if drawn or not condition.is_simplicial_already():
+            _halve(condition, progress)
+        return condition
+
+    with contextlib.suppress(_Tear):
+        return solved(False), {}
+    condition = solved(True)
+    return condition, {"drawn_by": float(lengths(condition.offsets).max())}
+
+
+def _halve(condition: StarCondition, progress: Progress) -> None:
     """Halve the cells of K whose images fit in no star, and those of L with no vertex near enough."""
-    target = aim(L)
-    while len(sagging := target.sagging()) and not target.mesh.full:
-        target.bisect(sagging)
-    condition = StarCondition(start(K), target, eps)
-    if condition.is_simplicial_already():
-        return condition, {}
     for turn in itertools.count(1):
         if not any(map(len, marks := condition.review())):
             break
         progress(f"{_sizes(condition)}; {len(marks.domain):,} and {len(marks.target):,} to be halved")
         _check_budget(condition, marks.domain)
-        if turn % (2 * K.dim + 2) == 0:
+        if turn % (2 * condition.source.mesh.original.dim + 2) == 0:
             _check_continuity(condition, marks.domain)
         condition.bisect(marks)
-    return condition, {}
 
 
 def _barycentric(
@@ -190,7 +208,7 @@ def _check_continuity(condition: StarCondition, marked: Ints) -> None:
     estimator, mesh = condition.source.estimator, condition.source.mesh
     if (torn := condition.torn(marked)) is not None:
         vertex = mesh.cells[torn, 0]
-        raise ToleranceError(
+        raise (_Tear if condition.is_off_target(torn) else ToleranceError)(
             f"no star condition can hold at {place(mesh.points[vertex])}: the closest point of the target to g "
             f"jumps there, near {place(estimator.values[vertex])}. The image of g crosses a gap, a crack, a flat cell "
             "or an overlap in the target, or passes too far inside a corner"

@@ -21,6 +21,8 @@ _BLOCK = 1 << 13  # cells examined at a time
 _RESERVE = 1 / 16  # of what the distance to L leaves of eps, kept for the interpolation error
 _MOST_ROOM = 1 / 16  # of eps, or of a smaller cell of L; more would only widen the search for faces
 _TORN, _TORN_APART = 1 / 256, 1 / 8  # of the thinnest star: an image this small must fit; sooner if its ends are apart
+_TORN_DRAWN = 1 / 128  # ends that are apart need some halvings to be drawn together
+_STALLED, _FURTHEST = 0.7, 0.75  # of an edge's image that a half may keep; of eps that a crease may be away
 _LEAST_ROOM = 1 / 128  # of a hull's extent; with less, bounding the error costs more than halving the cell
 _ROUNDING = 1e-10  # of L's extent: a map this close to a simplicial one is taken to be it
 
@@ -45,16 +47,25 @@ class _Landings(NamedTuple):
 class StarCondition:
     """The state of the search. What a round of bisection leaves unchanged is not examined again.
 
+    Parameters
+    ----------
+    drawn
+        Meet the condition for g plus a piecewise-linear offset that puts each vertex's image on L. A new vertex
+        starts from the mean offset of its edge, so the sum passes round a crease of L where the closest point to g
+        jumps across it. It has the same interpolation error as g, and the error is still measured from g.
+
     Attributes
     ----------
     vertex_map
         (n,) after a `review` that marks nothing, a simplicial map within `error` of g.
     verdict
         How the star condition is known, if that is not as the estimator knows its errors.
+    offsets
+        (n, D) zero unless `drawn`.
     """
 
-    def __init__(self, source: Refinement, target: Target, eps: float) -> None:
-        self.source, self.target, self.eps = source, target, eps
+    def __init__(self, source: Refinement, target: Target, eps: float, drawn: bool = False) -> None:
+        self.source, self.target, self.eps, self.drawn = source, target, eps, drawn
         if (width := source.estimator.values.shape[1]) != target.complex.ambient_dim:
             raise InputError(f"g gives {width} coordinates, but the target has {target.complex.ambient_dim}")
         self.vertex_map, self.error = np.empty(0, np.int64), np.inf
@@ -65,6 +76,9 @@ class StarCondition:
         self._rounding = 16 * target.locator.rounding + 4 * SLACK * self._extent
         if eps < (least := 256 * self._rounding):
             raise ToleranceError(f"eps={eps:g} is too near the rounding of the target; it must be above {least:.2g}")
+        self.offsets = np.zeros(source.estimator.values.shape)
+        if drawn:
+            self._draw(np.arange(len(source.mesh.points)))
         self._landings = self._land(np.arange(len(source.mesh.points)))
         self._rooms = np.zeros((len(source.mesh.cells), target.complex.dim + 1))
         self._stale = np.ones(len(source.mesh.cells), bool)
@@ -115,7 +129,7 @@ class StarCondition:
         heights = np.where(charts.usable, charts.rows[:, -1], np.inf)  # A chart ends in its cell's least height.
         np.minimum.at(thinnest, L.cells.ravel(), np.repeat(heights, L.dim + 1))
         tiny = thinnest[self.vertex_map[cells]].min(axis=1)
-        tiny *= np.where(self._shared(cells).any(axis=1), _TORN, _TORN_APART)
+        tiny *= np.where(self._shared(cells).any(axis=1), _TORN, _TORN_DRAWN if self.drawn else _TORN_APART)
         fitting = (found.homes[cells[:, :1]] == self.vertex_map[cells, None]) & (self._rooms[rows, None] > 0)
         suspect = (diameters(self.source.estimator.values, cells) < tiny) & ~fitting.any(axis=2).all(axis=1)
         rows, tiny = rows[suspect], tiny[suspect]
@@ -130,6 +144,12 @@ class StarCondition:
         self._stale[cut.cells] = True
         moved = np.ones(len(self.source.mesh.points), bool)
         moved[:known] = False
+        self.offsets, waiting, ends = grown(self.offsets, len(moved)), moved.copy(), self.source.mesh.ends
+        while self.drawn and len(new := np.flatnonzero(waiting)):
+            new = new[~waiting[ends[new]].any(axis=1)]
+            self.offsets[new], waiting[new] = self.offsets[ends[new]].mean(axis=1), False
+            self._draw(new)
+            self._round_creases(new, ends[new])
         if len(marks.target):
             moved[:known] = self.target.bisect(marks.target)[self._landings.homes].any(axis=1)
             # A new vertex on a curved space also moves its cells towards stars that did not change.
@@ -143,9 +163,30 @@ class StarCondition:
             field[vertices] = part
         self._stale |= moved[self.source.mesh.cells[:, 0]]  # A cell's candidates are its first corner's home.
 
-    def _land(self, vertices: Ints) -> _Landings:
+    def _draw(self, vertices: Ints) -> None:
         L, y = self.target.complex, self.source.estimator.values[vertices]
-        cells, weights, distances = self.target.locator.closest(y)
+        cells, weights, _ = self.target.locator.closest(y + self.offsets[vertices])
+        self.offsets[vertices] = np.einsum("ni,nid->nd", weights, L.points[L.cells[cells]] - y[:, None])
+
+    def _round_creases(self, vertices: Ints, ends: Ints) -> None:
+        """Where drawing has not shortened an edge's image, put its middle on the way round the crease."""
+        values = self.source.estimator.values
+        y, tips = values[vertices] + self.offsets[vertices], values[ends] + self.offsets[ends]
+        stalled = lengths(tips - y[:, None]).max(axis=1) > _STALLED * lengths(tips[:, 0] - tips[:, 1])
+        if stalled.any():
+            vertices = vertices[stalled]
+            offsets = self.target.creases(tips[stalled], _FURTHEST * self._budget) - values[vertices]
+            near = lengths(offsets) < _FURTHEST * self._budget
+            self.offsets[vertices[near]] = offsets[near]
+
+    def is_off_target(self, cell: int) -> bool:
+        """Whether no corner of a cell lands on L."""
+        return bool(self._landings.distances[self.source.mesh.cells[cell]].min() > self.target.locator.tolerance)
+
+    def _land(self, vertices: Ints) -> _Landings:
+        L, y, offsets = self.target.complex, self.source.estimator.values[vertices], self.offsets[vertices]
+        cells, weights, heights = self.target.locator.closest(y + offsets)
+        distances = heights + lengths(offsets)
         if distances.max(initial=0) >= self._budget - 64 * self._rounding:
             worst = distances.argmax()
             raise ToleranceError(
@@ -156,7 +197,7 @@ class StarCondition:
         homes = L.cells[cells]
         snaps = lengths(L.points[homes] - y[:, None])
         snaps[snaps > (self._budget - _RESERVE * (self._budget - distances))[:, None]] = np.inf
-        return _Landings(cells, homes, distances, snaps, weights.argmax(axis=1))
+        return _Landings(cells, homes, heights, snaps, weights.argmax(axis=1))
 
     def _shared(self, cells: Ints) -> Array:
         """(c, m + 1) which of each cell's candidates are in the homes of all its corners."""
@@ -170,10 +211,10 @@ class StarCondition:
         self._rooms[rows] = 0
         hopeful = (shared := self._shared(cells)).any(axis=1)
         rows, cells, shared = rows[hopeful], cells[hopeful], shared[hopeful]
-        y, candidates = values[cells], found.homes[cells[:, 0]]
+        y, candidates = values[cells] + self.offsets[cells], found.homes[cells[:, 0]]
         scale = np.minimum(diameters(self.target.complex.points, candidates), self.eps)
         most = _MOST_ROOM * scale + 2 * self._rounding
-        least = np.minimum(_LEAST_ROOM * diameters(values, cells) + self._rounding, most / 2)
+        least = np.minimum(_LEAST_ROOM * _widths(y) + self._rounding, most / 2)
         hulls = kernels.Hulls(y, found.distances[cells], least, candidates, shared * most[:, None])
         self.target.lower_rooms(hulls, found.cells[cells])
         self._rooms[rows] = np.maximum(hulls.rooms - self._rounding, 0)
@@ -193,3 +234,9 @@ class StarCondition:
         """(k,) the furthest that the vertex map moves a corner of each cell from its value."""
         moves = lengths(self.target.complex.points[self.vertex_map] - self.source.estimator.values)
         return moves[self.source.mesh.cells].max(axis=1)
+
+
+def _widths(hulls: Floats) -> Floats:
+    """(c,) the diameters of (c, corners, D) hulls."""
+    count, corners, space = hulls.shape
+    return diameters(hulls.reshape(-1, space), np.arange(count * corners).reshape(count, corners))

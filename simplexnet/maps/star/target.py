@@ -1,11 +1,13 @@
 """The complex that a simplicial approximation lands in, as it is subdivided."""
 
+import heapq
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Ints
+from simplexnet._base.arrays import lengths
+from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import size
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.subdivision.refine import Bisection
@@ -13,12 +15,15 @@ from simplexnet.maps.adaptive.choose import choose_estimator
 from simplexnet.maps.adaptive.function import Function
 from simplexnet.maps.adaptive.refinement import Refinement
 from simplexnet.maps.star import star_kernels as kernels
+from simplexnet.topology.adjacency import facet_pairs
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.faces import corner_subsets
 from simplexnet.topology.subcomplexes import boundary_facets
 
 Homeomorphism = str | Callable[[Any], Any]
 
 SAG = 1 / 16  # the share of eps by which a cell may stray from the curved space
+MOST_SEARCHED = 50  # cells, for a way round a crease
 
 
 class Target:
@@ -75,6 +80,19 @@ class Target:
         """The present subdivision, with the data of L."""
         return self.mesh.complex().with_points(self.complex.points)
 
+    def creases(self, pairs: Floats, reach: float) -> Floats:
+        """(c, D) for (c, 2, D) points of L, a point halfway along a way between them through neighbouring cells.
+
+        It is infinite if there is no way within `reach`. The cells are those before any halving, which are largest.
+        """
+        L, nearest = self._anchors, self.locator.closest(pairs).cell
+        slots, across = facet_pairs(L.faces(L.dim - 1).of_blocks[0]), np.full(L.cells.shape, -1)
+        across.flat[slots[0]], across.flat[slots[1]] = slots[1] // (L.dim + 1), slots[0] // (L.dim + 1)
+        ends = (nearest if self.curved else self.mesh.roots[nearest]).tolist()
+        return np.array(
+            [_halfway(L, across, a, b, y, reach) for (a, b), y in zip(ends, pairs.mean(axis=1), strict=True)]
+        )
+
     def lower_rooms(self, hulls: kernels.Hulls, nearest: Ints) -> None:
         """Lower the hulls' rooms to what the cells around them leave.
 
@@ -91,3 +109,23 @@ class Target:
         within[pairs[0, self._on_rim[self.mesh.roots[pairs[1]]]]] = False
         hulls.heights[within] = 0
         kernels.lower_rooms(hulls, pairs, L.points, L.cells, *sizes)
+
+
+def _halfway(L: Complex, across: Ints, start: int, goal: int, y: Floats, reach: float) -> Floats:
+    """The closest point to `y` on the middle facet of the way from one cell to another that stays nearest to `y`."""
+    sides = corner_subsets(L.dim + 1, L.dim)[:, [0, -1]]
+    waiting: list[tuple[float, int, list[list[float]]]] = [(0.0, start, [])]
+    seen: set[int] = set()
+    while waiting and len(seen) < MOST_SEARCHED:
+        cost, cell, way = heapq.heappop(waiting)
+        if cell == goal and way:
+            return np.array(way[len(way) // 2])
+        if cell not in seen and cell != goal:
+            seen.add(cell)
+            tails, heads = L.points[L.cells[cell, sides.T]]
+            along = ((y - tails) * (heads - tails)).sum(axis=1) / np.maximum(lengths(heads - tails) ** 2, 1e-300)
+            points = tails + along.clip(0, 1)[:, None] * (heads - tails)
+            for other, point, distance in zip(across[cell], points.tolist(), lengths(points - y), strict=True):
+                if other >= 0 and distance < reach:
+                    heapq.heappush(waiting, (cost + distance, other, [*way, point]))
+    return np.full(len(y), np.inf)

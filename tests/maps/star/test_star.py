@@ -215,3 +215,26 @@ def test_lone_vertices_are_snapped_unless_two_places_are_closest():
 def test_wrong_arguments(options, message):
     with pytest.raises(sn.InputError, match=message):
         sn.approximate(WAVE, SQUARE, 0.1, **{"target": SQUARE} | options)
+
+
+@pytest.mark.parametrize("eps", [0.2, 0.1])
+def test_an_image_that_cuts_across_a_sharp_pleat_is_drawn_round_it(eps):
+    profile = np.array([[0, 0], [0.48, 0], [0.49, 0.03], [0.5, 0.06], [0.51, 0.03], [0.52, 0], [1, 0]])
+    L = sn.box([0, 0], [1, 1], (6, 2))
+    L = L.with_points(np.column_stack([profile.repeat(3, axis=0), L.points[:, 1]])[:, [0, 2, 1]])
+    f = sn.approximate("x, y, 0.01", SQUARE, eps, target=L)
+    x = f.sample_points(20_000)
+    assert np.linalg.norm(f(x) - np.c_[x, np.full(len(x), 0.01)], axis=1).max() <= f.error.value <= eps
+    assert (f.error.kind, f.notes["star_condition"]) == ("proven", "proven") and 0.04 < f.notes["drawn_by"] < eps
+    images = f.values[f.domain.cells]
+    areas = np.linalg.norm(np.cross(images[:, 1] - images[:, 0], images[:, 2] - images[:, 0]), axis=1) / 2
+    assert areas.sum() > 0.8 * L.measures.sum() and f.values[:, 2].max() == 0.06
+
+
+def test_spot_onto_its_decimation(shared):
+    igl, spot = pytest.importorskip("igl"), sn.load(shared / "meshes" / "spot.obj")
+    points, cells, *_ = igl.qslim(spot.points, spot.cells.astype(np.int32), 1500)
+    eps = 0.05 * np.linalg.norm(np.ptp(spot.points, axis=0))
+    f = sn.approximate("x,y,z", spot, eps, target=sn.Complex(cells, points))
+    x = f.sample_points(20_000)
+    assert f.degree() == 1 and np.linalg.norm(f(x) - x, axis=1).max() <= f.error.value <= eps
