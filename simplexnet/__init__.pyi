@@ -54,6 +54,10 @@ from .maps.base import Chain as Chain
 from .maps.base import ErrorBound as ErrorBound
 from .maps.conflicts import conflicts as conflicts
 from .maps.deformation import deformation as deformation
+from .maps.distortion.cages import cage_map as cage_map
+from .maps.distortion.deform import deform as deform
+from .maps.distortion.parametrize import parametrize as parametrize
+from .maps.distortion.register import register as register
 from .maps.elements import ElementMap as ElementMap
 from .maps.fields import field_map as field_map
 from .maps.fields import to_cell_data as to_cell_data

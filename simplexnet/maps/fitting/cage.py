@@ -19,8 +19,8 @@ from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.meshing.shapes import box
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.geometry.subdivision.refine import Bisection, Cut
+from simplexnet.maps.distortion.multigrid import DIRECT
 from simplexnet.maps.fitting.cage_kernels import follow
-from simplexnet.maps.fitting.multigrid import DIRECT
 from simplexnet.topology.complex import Complex
 
 MARGIN = 0.25
@@ -51,8 +51,9 @@ class Constraints:
 
     def follow(self, bisection: Bisection, cut: Cut) -> None:
         """Go from the cells that were cut into their parts."""
-        parts = cut.cells[np.argsort(cut.parents, kind="stable")]
-        starts = np.bincount(cut.parents + 1, minlength=len(bisection.cells) + 1).cumsum()
+        held = np.isin(cut.parents, self.cell, kind="table")
+        parts = cut.cells[held][np.argsort(cut.parents[held], kind="stable")]
+        starts = np.bincount(cut.parents[held] + 1, minlength=len(bisection.cells) + 1).cumsum()
         rows, _, *sizes = build_charts(Complex.trusted(bisection.cells[parts], bisection.points))
 
         def block(a: int, b: int) -> None:

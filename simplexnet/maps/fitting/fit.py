@@ -14,7 +14,10 @@ from simplexnet.geometry.locate.locator import Locator
 from simplexnet.maps.base import OUTSIDE, ErrorBound
 from simplexnet.maps.deformation import paired_poses
 from simplexnet.maps.fitting.cage import MARGIN, MAX_CELLS, Cage, Choice, Constraints, Round
-from simplexnet.maps.fitting.least_squares import affine_trend, cage_solver
+from simplexnet.maps.fitting.least_squares import Trend, affine_trend, cage_solver
+from simplexnet.maps.fitting.sampling import MOST_POINTS, Sampled, sampled_spline
+from simplexnet.maps.fitting.spline import Spline
+from simplexnet.maps.fitting.unfold import unfolded
 from simplexnet.maps.fitting.validation import validate
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
@@ -30,6 +33,7 @@ def fit(
     eps: float | None = None,
     *,
     cage: Complex | None = None,
+    one_to_one: bool | None = None,
     margin: float = MARGIN,
     outside: str = "raise",
     max_cells: int = MAX_CELLS,
@@ -46,9 +50,13 @@ def fit(
         (N, D) points and (N, m) their images; a flat array is one column. Or two poses of one mesh.
     eps
         The distance, in units of `y`, within which every pair must be met. Without it, resolution and
-        smoothing are chosen by validation on held-out pairs, so that noise is not fitted.
+        smoothing are chosen by validation on held-out pairs, so that noise is not fitted. Up to 30 points are
+        taken for landmarks, and met.
     cage
         A mesh that contains the points, to use in place of a box. It is refined only if `eps` needs that.
+    one_to_one
+        For a map of the plane or of space that would fold. True finds one that does not, or raises, and False leaves
+        it. By default that is tried for up to 200 points, unless the pairs themselves show the fold.
     margin
         The least space between the points and the box, as a share of their longest extent.
     outside
@@ -56,7 +64,7 @@ def fit(
     max_cells
         The most cells that refinement may make. Validation stops at half of it.
     random_state
-        The seed that chooses the held-out pairs.
+        The seed that chooses the held-out pairs, where there are too many to hold out each in turn.
     progress
         Called with a line of text after each round.
 
@@ -64,12 +72,13 @@ def fit(
     -------
     PLMap
         `error.value` is the largest miss at any pair, held out or not. `notes` has "pairs", "rms_error" and,
-        after validation, "held_out_rms", "held_out_max", "held_out_pairs" and "smoothing".
+        after validation, "held_out_rms", "held_out_max", "held_out_pairs" and "smoothing". A map of the plane or of
+        space also has its number of "inverted_cells".
 
     Raises
     ------
     ToleranceError
-        If `eps` cannot be met. Its `best` is the closest map found.
+        If `eps` or `one_to_one` cannot be met. Its `best` is the closest map found.
     """
     x, y = _pairs(x, y)
     one_of(outside, OUTSIDE, "outside")
@@ -77,36 +86,64 @@ def fit(
     eps = None if eps is None else positive(eps, "eps")
     if cage is not None:
         x = _inside(cage, x)
-    growing = Cage(x if cage is None else cage, y.shape[1], margin=margin, max_cells=max_cells)
-    if eps is not None:
-        try:
-            return _meet(growing, x, y, eps, progress or silent).replace(outside=outside)
-        except ToleranceError as error:
-            error.best = error.best.replace(outside=outside)
-            raise
-    sites, order = point_numbers(x), _by_place(x)
-    chosen = validate(growing, x[order], y[order], sites[order], cage is None, seed, progress or silent)
-    f = _finished(chosen.cage, chosen.misses, chosen.history).replace(outside=outside)
-    if sites.max() <= x.shape[1]:  # So few points are spent on the affine part, and none is left to test it.
-        return f
-    held_out = {
-        "held_out_rms": _rms(chosen.held_out),
-        "held_out_max": float(chosen.held_out.max()),
-        "held_out_pairs": len(chosen.held_out),
-        "smoothing": float(chosen.smoothing),
-    }
-    return f.replace(error=(max(f.error.value, held_out["held_out_max"]), "sampled"), notes=f.notes | held_out)
+    is_motion = (x.shape[1], y.shape[1]) in ((2, 2), (3, 3)) and (cage is None or cage.dim == x.shape[1])
+    if one_to_one and not is_motion:
+        raise InputError("one_to_one applies to a map from the plane to the plane, or from space to space")
+    sites, show = point_numbers(x), progress or silent
+    by_spline = cage is None and x.shape[1] <= 3 and x.shape[1] < sites.max() < MOST_POINTS
+
+    def fitted(cells: int | None) -> PLMap:
+        growing = Cage(x if cage is None else cage, y.shape[1], margin=margin, max_cells=max_cells)
+        sampled = sampled_spline(growing, x, y, sites, eps is not None, cells) if by_spline else None
+        if eps is not None:
+            return _meet(growing, x, y, sites, eps, sampled, show)
+        return _validated(growing, x, y, sites, cage is None, seed, show) if sampled is None else _of_spline(sampled)
+
+    try:
+        return (unfolded(fitted, x, one_to_one, show) if is_motion else fitted(None)).replace(outside=outside)
+    except ToleranceError as error:
+        error.best = error.best.replace(outside=outside)
+        raise
 
 
-def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> PLMap:
+def _validated(cage: Cage, x: Floats, y: Floats, sites: Ints, refine: bool, seed: int, progress: Progress) -> PLMap:
+    order = _by_place(x)
+    chosen = validate(cage, x[order], y[order], sites[order], refine, seed, progress)
+    f = _finished(chosen.cage.complex, chosen.cage.values, chosen.misses, chosen.history)
+    # So few points are spent on the affine part, and none is left to test it.
+    return f if sites.max() <= x.shape[1] else _with_held_out(f, chosen.held_out, chosen.smoothing)
+
+
+def _of_spline(sampled: Sampled) -> PLMap:
+    K, values, _, smoothing, misses, held_out = sampled
+    return _with_held_out(_finished(K, values, misses, [[len(K.cells), _rms(held_out)]]), held_out, smoothing)
+
+
+def _with_held_out(f: PLMap, held_out: Floats, smoothing: float) -> PLMap:
+    notes = {"held_out_rms": _rms(held_out), "held_out_max": float(held_out.max()), "held_out_pairs": len(held_out)}
+    error = max(f.error.value, held_out.max()), "sampled"
+    return f.replace(error=error, notes=f.notes | notes | {"smoothing": float(smoothing)})
+
+
+def _meet(
+    cage: Cage, x: Floats, y: Floats, sites: Ints, eps: float, sampled: Sampled | None, progress: Progress
+) -> PLMap:
     """The fit within `eps` of every pair, as measured through the finished map, or the reason for none."""
-    centres, spreads = _reconciled(y, point_numbers(x))
+    centres, spreads = _reconciled(y, sites)
     conflict, rounding = spreads.max() >= eps, 64 * np.finfo(float).eps * np.abs(y).max()
     allowed = np.maximum(np.where(spreads < eps, eps - spreads, eps) - rounding, rounding / 16)
     order = _by_place(x)
-    history = _refine_until(cage, x[order], centres[order], allowed[order], progress)
+    trend: Spline | Trend
+    if sampled is not None:
+        K, values, trend, _, misses, _ = sampled
+        if misses.max() < eps - 16 * rounding:
+            return _finished(K, values, misses, [[len(K.cells), float(misses.max())]])
+        cage = Cage(K, y.shape[1], max_cells=cage.max_cells)
+    else:
+        trend = affine_trend(x[order], centres[order])
+    history = _refine_until(cage, trend, x[order], centres[order], allowed[order], progress)
     misses = lengths(PLMap(cage.complex, cage.values)(x) - y)
-    f = _finished(cage, misses, history)
+    f = _finished(cage.complex, cage.values, misses, history)
     if f.error.value <= eps:
         return f
     row = spreads.argmax() if conflict else misses.argmax()
@@ -119,13 +156,18 @@ def _meet(cage: Cage, x: Floats, y: Floats, eps: float, progress: Progress) -> P
     raise ToleranceError(f"eps = {eps:.3g} is not met at point {row}, which is {misses[row]:.3g} off: {cause}", f)
 
 
-def _refine_until(cage: Cage, x: Floats, y: Floats, allowed: Floats, progress: Progress) -> list[list[float]]:
-    """Bring each pair within its `allowed` distance if the cage can. Returns each round's cells and error."""
-    trend, constraints = affine_trend(x, y), Constraints(cage.complex, x)
-    targets = y - trend(x)
+def _refine_until(
+    cage: Cage, trend: Spline | Trend, x: Floats, y: Floats, allowed: Floats, progress: Progress
+) -> list[list[float]]:
+    """Bring each pair within its `allowed` distance if the cage can, by a departure from the `trend`.
+
+    Returns each round's cells and error.
+    """
+    constraints = Constraints(cage.complex, x)
 
     def fit_round() -> Round:
         solver = cage_solver(cage, constraints, SMOOTHING)
+        targets = y - solver.design @ trend(cage.complex.points)
         departure = solver(targets, cage.values if cage.values.any() else None)
         misses = targets - solver.design @ departure
         excess = lengths(misses) / allowed
@@ -165,9 +207,9 @@ def _failing(K: Complex, constraints: Constraints, excess: Floats) -> Choice:
     return choose
 
 
-def _finished(cage: Cage, misses: Floats, history: list[list[float]]) -> PLMap:
+def _finished(K: Complex, values: Floats, misses: Floats, history: list[list[float]]) -> PLMap:
     notes: dict[str, Any] = {"pairs": len(misses), "rms_error": _rms(misses), "history": history}
-    return PLMap(cage.complex, cage.values, error=ErrorBound(misses.max(), "sampled"), notes=notes)
+    return PLMap(K, values, error=ErrorBound(misses.max(), "sampled"), notes=notes)
 
 
 def _by_place(x: Floats) -> Ints:

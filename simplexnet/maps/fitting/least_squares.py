@@ -7,10 +7,11 @@ import numpy as np
 from scipy import sparse
 
 from simplexnet._base.checks import Array, Floats
-from simplexnet.geometry.charts import build_charts
+from simplexnet.geometry.charts import Charts, build_charts
+from simplexnet.maps.distortion.multigrid import Hierarchy, Multigrid, Symmetric, gram
 from simplexnet.maps.fitting.cage import Cage, Constraints
 from simplexnet.maps.fitting.cage_kernels import fill_kinks
-from simplexnet.maps.fitting.multigrid import Hierarchy, Multigrid, Symmetric, product
+from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
 
 VOID = 0.1  # the stiffness of empty space, against that of the cells at the points
@@ -85,18 +86,22 @@ def bending(cage: Cage, constraints: Constraints, design: sparse.csr_array) -> B
         presence = design.sum(axis=0)[K.cells].mean(axis=1)  # about the number of points near each corner
         stiffness *= VOID + presence / (presence + 0.05)
 
+    pull = 0.1 * stiffness * K.measures / np.ptp(K.points, axis=0).max() ** 4
+    tether: Array = np.bincount(K.cells.ravel(), pull.repeat(dim + 1), K.n_vertices)
+    energy, hierarchy = gram(kinks(K, stiffness, charts)), Hierarchy(K.n_vertices, cage.transfers)
+    return Bending(energy, hierarchy.coarsened(energy), hierarchy.lumped(tether), hierarchy)
+
+
+def kinks(K: Complex, stiffness: Floats, charts: Charts | None = None) -> sparse.csr_array:
+    """A sparse row for each two cells that share a facet, whose square is the energy of a function's kink there."""
+    charts, dim = charts or build_charts(K), K.dim
     facets, (of_cells,) = enumerate_faces([K.cells], dim - 1)
     shape = of_cells.size - len(facets), dim + 2
     columns, entries = np.empty(shape, np.int32), np.empty(shape)
     mesh = charts.rows, K.cells, of_cells[:, ::-1].copy(), K.measures, stiffness
     count = fill_kinks(*mesh, np.full(len(facets), -1), columns, entries, charts.corners, charts.space)
     starts = np.arange(count + 1, dtype=np.int32) * (dim + 2)
-    kinks = sparse.csr_array((entries[:count].ravel(), columns[:count].ravel(), starts), (count, K.n_vertices))
-
-    pull = 0.1 * stiffness * K.measures / np.ptp(K.points, axis=0).max() ** 4
-    tether: Array = np.bincount(K.cells.ravel(), pull.repeat(dim + 1), K.n_vertices)
-    energy, hierarchy = _gram(kinks), Hierarchy(K.n_vertices, cage.transfers)
-    return Bending(energy, hierarchy.coarsened(energy), hierarchy.lumped(tether), hierarchy)
+    return sparse.csr_array((entries[:count].ravel(), columns[:count].ravel(), starts), (count, K.n_vertices))
 
 
 class Problem:
@@ -104,14 +109,16 @@ class Problem:
 
     def __init__(self, design: sparse.csr_array, bending: Bending) -> None:
         self.design, self.bending = design, bending
-        self.gram = bending.hierarchy.coarsened(_gram(design))
+        self.gram = bending.hierarchy.coarsened(gram(design))
 
     def solver(self, smoothing: float) -> "Solver":
         """Prepare the solution for one weight of the penalty."""
-        gram, (kinks, energy, tether, hierarchy) = self.gram, self.bending
+        normal, (bends, energy, tether, hierarchy) = self.gram, self.bending
         pull = min(smoothing, 1e-3) * tether
-        matrix = Symmetric(gram.diagonal + smoothing * energy.diagonal + pull, gram.lower + smoothing * energy.lower)
-        return Solver(self.design, smoothing, kinks, pull[: kinks.shape[1], None], Multigrid(hierarchy, matrix))
+        matrix = Symmetric(
+            normal.diagonal + smoothing * energy.diagonal + pull, normal.lower + smoothing * energy.lower
+        )
+        return Solver(self.design, smoothing, bends, pull[: bends.shape[1], None], Multigrid(hierarchy, matrix))
 
 
 def cage_solver(cage: Cage, constraints: Constraints, smoothing: float) -> "Solver":
@@ -137,10 +144,6 @@ class Solver(NamedTuple):
         forces = self.smoothing * (self.kinks @ start) + self.pull * start
         objectives = _squares(misses, misses) + np.abs(_squares(start, forces))
         return start + self.multigrid.solve(self.design.T @ misses - forces, objectives)
-
-
-def _gram(matrix: sparse.csr_array) -> sparse.csr_array:
-    return product(matrix.T.tocsr(), matrix)
 
 
 def _squares(a: Floats, b: Floats) -> Floats:

@@ -220,3 +220,57 @@ def test_held_out_vertices_of_real_poses(shared, rest, posed, bound):
     error = rms(f(x[held]), y[held])
     assert error <= bound * np.linalg.norm(np.ptp(x, axis=0))
     assert error / 2 < f.notes["held_out_rms"] < 2 * error
+
+
+def landmarks(count, dim, by):
+    rng = np.random.default_rng(count)
+    x = rng.random((count, dim))
+    return x, x + by * rng.normal(size=x.shape)
+
+
+def largest_kink(g, dim):
+    along = np.linspace(0, 1, 201)[:, None]
+    lines = [(g(a + along * (b - a)), np.linalg.norm(b - a)) for a, b in cloud(20, dim, 5).reshape(10, 2, dim)]
+    return max(np.linalg.norm(np.diff(y, 2, axis=0), axis=1).max() * 200 / length for y, length in lines)
+
+
+@pytest.mark.parametrize("eps", [None, 1e-8])
+@pytest.mark.parametrize("dim", [2, 3])
+def test_landmarks_are_met_by_the_thin_plate_spline_with_no_crease(dim, eps):
+    x, y = landmarks(12, dim, 0.05)
+    f, spline, fresh = sn.fit(x, y, eps), RBFInterpolator(x, y), cloud(500, dim, 1)
+    assert distances(f(x), y).max() < 1e-9
+    assert distances(f(fresh), spline(fresh)).max() < 4e-3
+    assert largest_kink(f, dim) < largest_kink(spline, dim) + 0.1
+
+
+def test_the_held_out_error_is_that_of_leaving_each_point_out():
+    x = cloud(25, 2)
+    y = wave(x)
+    left_out = [RBFInterpolator(np.delete(x, i, 0), np.delete(y, i, 0))(x[i : i + 1])[0] for i in range(25)]
+    assert sn.fit(x, y).notes["held_out_rms"] == pytest.approx(rms(np.array(left_out), y), rel=0.01)
+
+
+@pytest.mark.parametrize(("dim", "mirror", "eps"), [(2, 1, None), (2, -3, 1e-9), (3, 1, None)])
+def test_landmarks_that_fold_a_spline_get_a_one_to_one_map(dim, mirror, eps):
+    x, y = landmarks(10, dim, 0.25 if dim == 2 else 0.1)
+    y[:, 0] *= mirror
+    assert sn.fit(x, y, eps, one_to_one=False, max_cells=8000).notes["inverted_cells"] > 0
+    f, fresh = sn.fit(x, y, eps, max_cells=8000), cloud(100, dim, 1)
+    assert distances(f(x), y).max() < 1e-9 and f.notes["inverted_cells"] == 0
+    np.testing.assert_allclose(f.inverse()(f(fresh)), fresh, atol=1e-9, rtol=0)
+
+
+def test_a_fold_that_the_pairs_show_is_kept():
+    x, fresh = cloud(100, 2) - [0.3, 0], cloud(100, 2, 1) - [0.3, 0]
+    f = sn.fit(x, x ** [2, 1])
+    assert f.notes["inverted_cells"] > 0 and rms(f(fresh), fresh ** [2, 1]) < 0.005
+
+
+def test_one_to_one_is_refused_where_it_cannot_be_had():
+    x = np.array([[0, 0], [1, 0], [0, 1], [1, 1], [0.3, 0.5], [0.7, 0.5]])
+    with pytest.raises(sn.ToleranceError, match="no one-to-one map") as refusal:
+        sn.fit(x, x[[0, 1, 2, 3, 4, 0]], one_to_one=True, max_cells=1000)
+    assert refusal.value.best.notes["inverted_cells"] > 0
+    with pytest.raises(sn.InputError, match="one_to_one applies"):
+        sn.fit(x, x[:, 0], one_to_one=True)

@@ -1,4 +1,4 @@
-"""The V-cycle on a symmetric sparse matrix, for several right-hand sides at once."""
+"""The V-cycle on a symmetric sparse matrix, and its parts, for several right-hand sides at once."""
 
 from typing import NamedTuple
 
@@ -141,3 +141,51 @@ def factorise(a: Triangle, first: int, factor: Floats) -> None:
             for k in range(len(target) if share else 0):
                 target[k] -= share * source[k]
             factor[i, j] = share
+
+
+@hot_kernel
+def substitute(columns: Rows, pivots: Floats, x: Floats, width: Size) -> None:
+    """Solve (1 + L) D (1 + L)^T x = b in place, given the `columns` of a sparse L."""
+    row = scratch(np.float64, (width,))
+    for i in range(len(x)):
+        for k in range(len(width)):
+            row[k], x[i, k] = x[i, k], x[i, k] / pivots[i]
+        _scatter(columns, i, -1.0, row, x, width)
+    for i in range(len(x) - 1, -1, -1):
+        for k in range(len(width)):
+            row[k] = x[i, k]
+        _gather(columns, i, -1.0, x, row, width)
+        for k in range(len(width)):
+            x[i, k] = row[k]
+
+
+@hot_kernel
+def aggregate(a: Rows, share: float, labels: Array) -> int:
+    """Gather each unknown with those that pull at it with that `share` of the strongest, and count the aggregates.
+
+    `labels` is -1, and stays so for an unknown that nothing pulls at. `a` becomes a damped step of Jacobi's
+    iteration on the strong couplings.
+    """
+    count = 0
+    for i in range(len(labels)):
+        row, strongest, total, pulls = range(a.starts[i], a.starts[i + 1]), 0.0, 0.0, 0.0
+        for at in row:
+            strongest, total = max(strongest, -a.entries[at]), total + a.entries[at]
+        untouched = labels[i] < 0
+        for at in row:
+            a.entries[at] = -a.entries[at] if -a.entries[at] >= share * strongest else 0.0
+            pulls += a.entries[at]
+            untouched &= a.entries[at] == 0 or labels[a.columns[at]] < 0
+        for at in row if pulls > 0 else range(a.starts[i], a.starts[i]):
+            a.entries[at] = 1 / 3 if a.columns[at] == i else 2 / 3 * a.entries[at] / (pulls + max(total, 0.0))
+            if untouched and a.entries[at] > 0:
+                labels[a.columns[at]] = count
+        count += untouched and pulls > 0
+    for i in range(len(labels)):  # The others join the first aggregates, and are marked as later members.
+        strongest = 0.0
+        for at in range(a.starts[i], a.starts[i + 1]):
+            if labels[i] < 0 and labels[a.columns[at]] >= 0 and a.entries[at] > strongest:
+                strongest, labels[i] = a.entries[at], -2 - labels[a.columns[at]]
+    for i in range(len(labels)):
+        labels[i] = -2 - labels[i] if labels[i] < -1 else labels[i]
+    return count

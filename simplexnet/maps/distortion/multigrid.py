@@ -12,7 +12,7 @@ from scipy import sparse
 from simplexnet._base.checks import Floats
 from simplexnet._base.jit import size
 from simplexnet._base.threads import THREADS, run_blocks
-from simplexnet.maps.fitting import multigrid_kernels as kernels
+from simplexnet.maps.distortion import multigrid_kernels as kernels
 
 DIRECT = 400  # unknowns that are quicker to factorise than to coarsen again
 SETTLED = 1e-3  # the share of the objective that three steps must remove, for the iteration to go on
@@ -38,13 +38,18 @@ class Hierarchy:
         self.prolongs = [prolong for prolong in reversed(transfers) if prolong.shape[0] > DIRECT]
         self.restricts = [prolong.T.tocsr() for prolong in self.prolongs]
         self.bounds = np.cumsum([0, count, *(prolong.shape[1] for prolong in self.prolongs)])
-        self.rows = _rows(_diagonal_blocks([sparse.csr_array((0, count)), *self.prolongs]))
+        self.rows = compressed_rows(_diagonal_blocks([sparse.csr_array((0, count)), *self.prolongs]))
 
     def coarsened(self, matrix: sparse.csr_array) -> Symmetric:
         """A symmetric matrix of the finest level, with its Galerkin products. They are linear in it."""
         levels = [matrix]
         for restrict, prolong in zip(self.restricts, self.prolongs, strict=True):
             levels.append(product(restrict, levels[-1], prolong))
+        return self.stacked(levels)
+
+    @staticmethod
+    def stacked(levels: Sequence[sparse.csr_array]) -> Symmetric:
+        """The same, from a matrix for each level, finest first."""
         diagonals, lowers = zip(*map(_halved, levels), strict=True)
         return Symmetric(np.concatenate(diagonals), _diagonal_blocks(lowers))
 
@@ -62,7 +67,9 @@ class Multigrid:
     def __init__(self, hierarchy: Hierarchy, matrix: Symmetric) -> None:
         self.hierarchy = hierarchy
         # An unknown that is in no equation gets the equation u = 0.
-        self.matrix = kernels.Triangle(np.where(matrix.diagonal > 0, matrix.diagonal, 1.0), _rows(matrix.lower))
+        self.matrix = kernels.Triangle(
+            np.where(matrix.diagonal > 0, matrix.diagonal, 1.0), compressed_rows(matrix.lower)
+        )
         start, stop = hierarchy.bounds[-2:]
         self.factor = np.zeros((stop - start, stop - start))
         kernels.factorise(self.matrix, start, self.factor)
@@ -74,6 +81,14 @@ class Multigrid:
         """
         blocks = [slice(start, start + COLUMNS) for start in range(0, b.shape[1], COLUMNS)]
         return np.hstack([self._descend(b[:, block], objectives[block].sum()) for block in blocks])
+
+    def cycle(self, b: Floats) -> Floats:
+        """(n, m) one V-cycle, which is a symmetric approximation of the inverse."""
+        levels = self.hierarchy
+        work = np.zeros((3, levels.bounds[-1], b.shape[1]))
+        work[0, : len(b)] = b
+        kernels.cycle(self.matrix, levels.rows, levels.bounds, self.factor, *work, size(b.shape[1]))
+        return work[1, : len(b)]
 
     def _descend(self, b: Floats, objective: float) -> Floats:
         levels, width = self.hierarchy, size(b.shape[1])
@@ -116,9 +131,14 @@ def product(first: sparse.csr_array, *others: sparse.csr_array) -> sparse.csr_ar
     return blocks[0] if parts == 1 else sparse.vstack(blocks, format="csr")
 
 
+def gram(matrix: sparse.csr_array) -> sparse.csr_array:
+    """`matrix.T @ matrix`."""
+    return product(matrix.T.tocsr(), matrix)
+
+
 def _halved(matrix: sparse.csr_array) -> tuple[Floats, sparse.csr_array]:
     """The diagonal of a matrix, and what is below it."""
-    diagonal, (starts, columns, entries) = np.zeros(matrix.shape[0]), _rows(matrix)
+    diagonal, (starts, columns, entries) = np.zeros(matrix.shape[0]), compressed_rows(matrix)
     lower = kernels.Rows(np.zeros_like(starts), np.empty_like(columns), np.empty_like(entries))
     count = kernels.halve(kernels.Rows(starts, columns, entries), diagonal, lower)
     parts = lower.entries[:count], lower.columns[:count].view(np.int32), lower.starts.view(np.int32)
@@ -135,6 +155,7 @@ def _diagonal_blocks(blocks: Sequence[sparse.csr_array]) -> sparse.csr_array:
     return sparse.csr_array(parts, (heights[-1], widths[-1]))
 
 
-def _rows(matrix: sparse.csr_array) -> kernels.Rows:
+def compressed_rows(matrix: sparse.csr_array) -> kernels.Rows:
+    """A matrix as the kernels take it, on the same entries."""
     starts, columns = (part.astype(np.int32, copy=False).view(np.uint32) for part in (matrix.indptr, matrix.indices))
     return kernels.Rows(starts, columns, matrix.data)
