@@ -7,6 +7,8 @@ from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError, OutsideError
 from simplexnet.io.mesh.assemble import weld_points
 from simplexnet.maps.base import Chain, Map
+from simplexnet.topology.complex import Complex
+from simplexnet.topology.subcomplexes import boundary_facets
 
 
 class Motion:
@@ -72,7 +74,16 @@ class Motion:
                 raise OutsideError(
                     f"{outside.sum():,} of {len(x):,} points lie outside the map, by up to {distances.max():.3g}; the "
                     f"first is vertex {outside.argmax()}, counted from 0, and the tolerance is {link.tolerance:.3g}. "
-                    "Use --outside extend or --outside nearest, or raise --tolerance."
+                    f"{_advice(link.domain)}"
                 )
             values[outside] = link(x[outside])
         return values
+
+
+def _advice(domain: Complex) -> str:
+    if 0 < domain.dim == domain.ambient_dim - 1 and not len(boundary_facets(domain)[0]):
+        return (
+            "The map moves only its closed surface. To move what is inside that, make the map with `simplexnet cage`. "
+            "For points that lie close to the surface, use --outside extend, or raise --tolerance."
+        )
+    return "Use --outside extend or --outside nearest, or raise --tolerance."

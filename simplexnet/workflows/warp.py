@@ -61,6 +61,7 @@ def warp_file(
         The number of "points", how many lay "outside" the map, their "largest_distance" and
         "mean_distance", and what the result has "left_out". For cells that fill their space, how many are
         "inverted_cells", and "mirrored" if the whole is. For an animation, the "largest_miss" in a key frame.
+        If the values outside the map jump, the number of "torn_edges", the "largest_tear" and "largest_tear_at".
     """
     motion = Motion(f, given(outside=outside, tolerance=tolerance), lossy)
     with job([], [target], edits=source):
@@ -68,7 +69,7 @@ def warp_file(
             if step is not None:
                 raise InputError("a time step can be chosen only where both files are meshes")
             left_out = _warp_rows(motion, Path(source), Path(target))
-            return _distances(motion) | {"left_out": left_out}
+            return _distances(motion) | _tears(motion, None) | {"left_out": left_out}
         return _warp_mesh(motion, Path(source), Path(target), step)
 
 
@@ -80,6 +81,17 @@ def _distances(motion: Motion) -> dict[str, Any]:
         "largest_distance": far.max(initial=0),
         "mean_distance": far.sum() / max(len(far), 1),
     }
+
+
+def _tears(motion: Motion, mesh: RawMesh | None) -> dict[str, Any]:
+    if not motion.distances.any() or all(link.outside in ("raise", "nan") for link in motion.links):
+        return {}
+    from simplexnet.workflows.tears import tears
+
+    if mesh is None or not top_dimension(mesh.blocks):
+        return tears(motion, motion.last[0] if mesh is None else mesh.points, None)
+    K, _ = _assembled(mesh, mesh.points, motion.welded)
+    return tears(motion, K.points, K.simplices(1))
 
 
 def _warp_rows(motion: Motion, source: Path, target: Path) -> list[str]:
@@ -105,6 +117,7 @@ def _warp_mesh(motion: Motion, source: Path, target: Path, step: int | None) -> 
     facts = _distances(motion)
     return (
         facts
+        | _tears(motion, mesh)
         | _orientation(mesh, motion)
         | dict(edited.facts if edited else {})
         | {"left_out": [*dict.fromkeys(left_out)]}

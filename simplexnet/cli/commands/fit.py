@@ -19,6 +19,9 @@ def command(
         float | None, typer.Option(help="Meet every pair within this distance. Without it, noise is smoothed.")
     ] = None,
     cage: Annotated[Path | None, typer.Option(help="A mesh round the points, in place of a box.")] = None,
+    one_to_one: Annotated[
+        bool | None, typer.Option("--one-to-one/--may-fold", help="By default, up to 200 points are kept from folding.")
+    ] = None,
     margin: Annotated[float | None, typer.Option(help="Space round the points, as a share of their extent.")] = None,
     max_cells: Annotated[int | None, typer.Option(help="The budget of cells.")] = None,
     seed: Annotated[int, typer.Option(help="Chooses the held-out pairs.")] = 0,
@@ -38,5 +41,6 @@ def command(
     check_output(output, form)
     options = given(cage=cage and load(cage), margin=margin, max_cells=max_cells, outside=outside)
     with progress() as show:
-        f = fit(read_shape(source), read_targets(target, step), eps, random_state=seed, progress=show, **options)
+        pairs = read_shape(source), read_targets(target, step)
+        f = fit(*pairs, eps, one_to_one=one_to_one, random_state=seed, progress=show, **options)
     report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from simplexnet.cli.networks import Outside, Tolerance
-from simplexnet.cli.output import Json, Lossy, Output, report
+from simplexnet.cli.output import Json, Lossy, Output, note, report
 
 EDITS = "mesh"
 
@@ -26,4 +26,9 @@ def command(
     from simplexnet.workflows.warp import warp_file
 
     facts = warp_file(load_map(map_file), mesh, output, outside=outside, tolerance=tolerance, lossy=lossy, step=step)
+    if "torn_edges" in facts:
+        note(
+            f"warning: the result is torn, by up to {facts['largest_tear']:.3g}, where two parts of the map's mesh are "
+            "equally near. `simplexnet cage` and `simplexnet fit` make maps that are continuous there."
+        )
     report({"output": output, **facts}, as_json)
