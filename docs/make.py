@@ -1,20 +1,27 @@
 """Write the API reference from the docstrings, and with --pictures the pictures too: `make docs`."""
 
+import contextlib
 import inspect
 import re
+import runpy
 import sys
+import tempfile
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 import simplexnet as sn
 from simplexnet.geometry.locate.grid_layout import node_parts
+from simplexnet.nets.export.runtime import onnx_function
+from simplexnet.plotting.style import INK, SIGNED
 
-DOCS = Path(__file__).parent
+DOCS = Path(__file__).resolve().parent
 SECTIONS = {
     "topology": "Complexes and topology",
     "geometry": "Geometry",
@@ -100,7 +107,46 @@ def draw_index(path):
     figure.savefig(path, dpi=100)
 
 
+def draw_beams(ax, beams):
+    """For each load a (mesh, moved points, stress), one beneath another."""
+    cells, points, stresses = [], [], []
+    for load, (K, moved, stress) in beams.items():
+        cells.append(K.cells + sum(map(len, points)))
+        points.append(moved - [0, 0, 2.1 * load])
+        stresses.append(stress.ravel())
+        ax.text(-0.3, 0, 0.3 - 2.1 * load, f"load {load:g}", ha="right", color=INK)
+    place = ax.get_position()
+    sn.plot(sn.Complex(np.vstack(cells), np.vstack(points), {"stress": np.concatenate(stresses)}), ax, cut=1)
+    ax.figure.axes[-1].remove()  # The panels share one colour bar.
+    ax.set(position=place, facecolor="none")
+    ax.view_init(16, -72)
+    ax.set_axis_off()
+
+
+def draw_cantilever(path):
+    """The tutorial's three results, beside what its exported file gives at those loads and between them."""
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        tutorial = runpy.run_path(str(DOCS.parent / "tutorials" / "cantilever.py"))
+        twin, steps = onnx_function("twin.onnx"), dict(zip(tutorial["loads"], tutorial["steps"], strict=True))
+    solved = {load: (K, K.points + K.point_data["u"], K.point_data["stress"]) for load, K in steps.items()}
+    outputs, skin = tutorial["twin"].outputs, sn.compact(sn.boundary(sn.box([0, 0, 0], [10, 1, 1], (100, 24, 24))))
+    answers = {load: twin(np.c_[skin.points, np.full(skin.n_vertices, load)]) for load in (0, 0.7, 1.5, 2.2, 3)}
+    shipped = {load: (skin, y[:, outputs["u"]], y[:, outputs["stress"]]) for load, y in answers.items()}
+    figure = Figure(figsize=(11, 4.4))
+    titles = "A solver's results at three loads", "One ONNX file: every point, and the loads between"
+    for middle, beams, title in zip((0.22, 0.72), (solved, shipped), titles, strict=True):
+        draw_beams(figure.add_axes((middle - 0.3, -0.12, 0.6, 1.08), projection="3d"), beams)
+        figure.text(middle - 0.01, 0.92, title, ha="center", size=14, color=INK)
+    arrow = {"boxstyle": "rarrow,pad=0.4", "color": "0.92"}
+    figure.text(0.445, 0.43, "no training", ha="center", size=11, color=INK, bbox=arrow)
+    peak = np.abs(solved[3][2]).max()
+    scale = ScalarMappable(Normalize(-peak, peak), SIGNED)
+    figure.colorbar(scale, figure.add_axes((0.91, 0.2, 0.012, 0.55)), label="stress along the beam")
+    figure.savefig(path, dpi=130)
+
+
 def draw_pictures(folder):
+    draw_cantilever(folder / "cantilever.png")
     bar = sn.box([-0.5, -0.5, 0], [0.5, 0.5, 3], (6, 6, 18))
     x, y, z = bar.points.T
     turn, bend = 0.9 * z, 0.45 * z

@@ -1,4 +1,4 @@
-"""Pictures that are lines: a function of one variable, convergence, and forecasts."""
+"""Pictures that are charts: a function of one variable, convergence, persistence, and forecasts."""
 
 from __future__ import annotations
 
@@ -9,9 +9,12 @@ import numpy as np
 from matplotlib.collections import LineCollection
 from matplotlib.dates import ConciseDateFormatter
 
+from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
-from simplexnet.maps.base import Map
-from simplexnet.plotting.scene import reference
+from simplexnet.maps.plmap import PLMap
+from simplexnet.plotting.colors import Quantity, choose, scalars
+from simplexnet.plotting.pieces import INWARD, joined, places
+from simplexnet.plotting.sampled import Sampled, reference
 from simplexnet.plotting.style import ACCENT, INK, LITERAL, SECOND, label
 
 if TYPE_CHECKING:
@@ -21,24 +24,60 @@ ROWS = 150  # the latest rows of a forecast that are drawn; more would blur into
 MAX_SERIES = 24
 
 
-def is_function(f: Map) -> bool:
-    """Whether `f` maps a line to a line."""
-    return f.domain.ambient_dim == f.domain.dim == 1 and f.at_vertices().shape[1] == 1
+def is_function(thing: Sampled) -> bool:
+    """Whether it is a map on a line whose values are no positions."""
+    return thing.f is not None and thing.K.ambient_dim == thing.K.dim == 1 and not thing.position
 
 
-def draw_function(ax: Any, f: Map, truth: Any) -> None:
-    """The graph of a map from a line to a line, over that of `truth`."""
-    K = f.domain
-    pieces = np.hstack([K.points, f.at_vertices()])[K.cells]
-    ax.add_collection(LineCollection(list(pieces), colors=SECOND, label="map"))
-    if len(pieces) <= 100:
-        ax.scatter(*pieces.reshape(-1, 2).T, s=12, color=SECOND)
-    if truth is not None:
-        x = np.linspace(K.points.min(axis=0), K.points.max(axis=0), 2000)
+def draw_function(ax: Any, thing: Sampled, color: str | None, truth: Any) -> None:
+    """The graph of a map on a line, over that of `truth`. Each element is a curve of its own, so jumps show."""
+    mesh: Any = thing.mesh
+    what = choose(thing, color, truth)
+    if what is None or what.kind == "error":
+        what = Quantity("output", "value")
+    linear = isinstance(thing.f, PLMap) and thing.f.n_outputs == 1
+    u = np.linspace(-0.5, 0.5, 2 if linear else 2 + min(60, 4000 // len(mesh.nodes)))[:, None]
+    at = joined([places(mesh, own, np.r_[rows], u if linear else u * (1 - INWARD)) for own, rows in mesh.by_kind()])
+    name, values = scalars(thing, what, at)
+    curves = np.c_[thing.points(at), values].reshape(-1, len(u), 2)
+    ax.add_collection(LineCollection(list(curves), colors=SECOND, label="map"))
+    if len(curves) <= 100:
+        ax.scatter(*curves[:, [0, -1]].reshape(-1, 2).T, s=12, color=SECOND)
+    if truth is not None and thing.f.n_inputs == thing.f.n_outputs == 1:  # type: ignore[union-attr]
+        x = np.linspace(mesh.points.min(axis=0), mesh.points.max(axis=0), 2000)
         ax.plot(x, reference(truth, 1)(x), color=ACCENT, linewidth=1, label="truth", zorder=1)
         ax.legend(frameon=False)
     ax.autoscale_view()
-    ax.set(xlabel="x", ylabel="f(x)")
+    ax.set_xlabel("x")
+    when = "" if thing.time is None else f" at t = {thing.time:g}"
+    ax.set_ylabel(label(("f(x)" if name == "value" else name) + when), **LITERAL)
+
+
+def is_diagrams(thing: Any) -> bool:
+    """Whether it is what `persistence` gives: for each dimension, an array of births and deaths."""
+    listed = isinstance(thing, list | tuple) and len(thing) > 0
+    return listed and all(isinstance(pairs, np.ndarray) and pairs.shape[1:] == (2,) for pairs in thing)
+
+
+def draw_persistence(ax: Any, diagrams: list[Floats]) -> None:
+    """Each class at its birth and death. Those that never die stand on a line above the rest."""
+    every = np.concatenate(diagrams)
+    if every.dtype.kind not in "fiu" or not (np.isfinite(every[:, 0]) & (every[:, 0] <= every[:, 1])).all():
+        raise InputError("a persistence diagram has rows of a finite birth, and a death that is no earlier")
+    finite = every[np.isfinite(every)]
+    low, high = (finite.min(), finite.max()) if len(finite) else (0, 1)
+    gap = 0.08 * (high - low or abs(high) or 1)
+    ends, never = (low - gap, high + 2 * gap), high + gap
+    ax.fill_between(ends, ends, ends[0], color="0.94", linewidth=0)
+    ax.axhline(never, color="0.6", linewidth=0.8, linestyle="--")
+    ax.annotate("never", (0, never), (-4, 0), ("axes fraction", "data"), "offset points", ha="right", va="center")
+    for dim, pairs in enumerate(diagrams):
+        style = {"marker": "o^sDvP"[dim % 6], "s": 30 if len(every) < 1000 else 8, "alpha": 0.75, "linewidths": 0}
+        name = f"dimension {dim}: {len(pairs):,}"
+        ax.scatter(*np.minimum(pairs, never).T, label=name, rasterized=len(pairs) > 5000, zorder=3, **style)
+    ax.set(xlim=ends, ylim=ends, xlabel="birth", ylabel="death", aspect="equal")
+    ax.set_yticks([tick for tick in ax.get_yticks() if ends[0] <= tick < never - gap / 2])
+    ax.legend(title="classes", loc="lower right", frameon=False)
 
 
 def draw_convergence(ax: Any, f: Any) -> None:

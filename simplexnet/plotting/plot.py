@@ -18,9 +18,11 @@ from simplexnet.nets.hnn.architectures import ARCHITECTURES
 from simplexnet.plotting import curves, graphs
 from simplexnet.plotting.meshes import draw_scene
 from simplexnet.plotting.page import page
+from simplexnet.plotting.sampled import Sampled
 from simplexnet.plotting.scene import MAX_DRAWN, build_scene
 from simplexnet.plotting.style import LITERAL, label
 from simplexnet.topology.complex import Complex
+from simplexnet.topology.homology import persistence
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf", ".html")
 DOTS_AN_INCH = 150
@@ -41,13 +43,14 @@ def plot(
     title: str | None = None,
     color: str | None = None,
     truth: Any = None,
+    time: float | None = None,
     cut: float = 0.5,
-    up: str = "z",
+    up: str | None = None,
     series: Iterable[str | int] | str | int | None = None,
     horizon: int | None = None,
     max_drawn: int = MAX_DRAWN,
 ) -> Any:
-    """Draw a complex, a point cloud, a map, a TMFG, an HNN, a fitted model or a forecaster's backtest.
+    """Draw a complex, a point cloud, a map, persistence diagrams, a TMFG, an HNN, a fitted model or a backtest.
 
     Parameters
     ----------
@@ -60,19 +63,22 @@ def plot(
         Also save the figure, as .png, .jpg, .svg or .pdf. For a mesh or a map, .html gives a self-contained
         page that can be rotated, with a slider from rest to deformed.
     view
-        For a complex "mesh", "graph" or "layers"; for a map "mesh" or "convergence"; for an HNN or a model
-        "layers" or "graph". The default is the first that suits.
+        For a complex "mesh", "graph", "layers", or "persistence" of the point field `color`; for a map "mesh" or
+        "convergence"; for an HNN or a model "layers" or "graph". The default is the first that suits.
     title
         Shown as plain text.
     color
-        The name of a point or cell field. For a map also "stretch", "volume", "error" or "value".
+        The name of a point or cell field. For a map also that of an output, "stretch", "volume", "error" or "value".
+        A vector counts by its length, and "u[2]" is one component.
     truth
         The function, formula or map from which a map's error is measured; by default the formula that it
         was made from, if there is one.
+    time
+        When a map of time is drawn; by default at its last step.
     cut
         The share of a volume's cells that the cut-away keeps.
     up
-        The axis that points up in 3D.
+        The axis that points up in 3D: by default "y" for a mesh from a glTF file, and otherwise "z".
     series, horizon
         For a forecast, the names or numbers of the series to draw, and at which horizon.
     max_drawn
@@ -91,10 +97,11 @@ def plot(
     views = _views(thing)
     view = views[0] if view is None else one_of(view, views, "view")
     max_drawn = whole(max_drawn, "max_drawn", 1)
+    truth = thing.notes.get("formula") if truth is None and isinstance(thing, Map) else truth
     if path is not None and Path(path).suffix.lower() == ".html":
         if view != "mesh" or ax is not None:
             raise InputError("a web page shows a mesh or a map, on no axes; save other pictures as .png, .svg or .pdf")
-        text = page(build_scene(thing, color, truth, cut, up, max_drawn), title)
+        text = page(build_scene(Sampled(thing, time), color, truth, cut, up, max_drawn), title)
         with replacing(path) as draft:
             draft.write_text(text, encoding="utf-8")
         return None
@@ -107,11 +114,12 @@ def plot(
             curves.draw_forecast(canvas.axes((9, 1 + 2 * len(columns)), rows=len(columns)), thing, columns, horizon)
         elif view in ("graph", "layers"):
             _draw_network(canvas, thing, view, color, max_drawn)
-        elif isinstance(thing, Map) and curves.is_function(thing):
-            truth = getattr(thing, "notes", {}).get("formula") if truth is None else truth
-            curves.draw_function(canvas.axes((6, 4.2))[0], thing, truth)
+        elif view == "persistence":
+            curves.draw_persistence(canvas.axes((5, 5))[0], _diagrams(thing, color))
+        elif curves.is_function(sampled := Sampled(thing, time)):
+            curves.draw_function(canvas.axes((6, 4.2))[0], sampled, color, truth)
         else:
-            scene = build_scene(thing, color, truth, cut, up, max_drawn)
+            scene = build_scene(sampled, color, truth, cut, up, max_drawn)
             count, solid = len(scene.poses), scene.poses[0].shape[1] == 3
             draw_scene(canvas.axes((5 * count + 1, 4.8), panels=count, solid=solid), scene)
         return canvas.finish(title, path)
@@ -120,7 +128,9 @@ def plot(
 def _views(thing: Any) -> tuple[str, ...]:
     """The views that suit `thing`, the default first."""
     if isinstance(thing, Complex):
-        return ("graph", "layers") if thing.is_abstract else ("mesh", "graph", "layers")
+        return ("mesh", "graph", "layers", "persistence")[thing.is_abstract :]
+    if curves.is_diagrams(thing):
+        return ("persistence",)
     if isinstance(thing, Map):
         return "mesh", "convergence"
     if _is(thing, "learn.forecast.backtest", "Backtest"):
@@ -133,14 +143,24 @@ def _views(thing: Any) -> tuple[str, ...]:
     if any(_is(thing, *model) for model in models):
         return "layers", "graph"
     raise InputError(
-        f"cannot draw a {type(thing).__name__}; plot takes a Complex, an array of points, a map, an HNN, "
-        "a fitted model or a backtest"
+        f"cannot draw a {type(thing).__name__}; plot takes a Complex, an array of points, a map, persistence "
+        "diagrams, an HNN, a fitted model or a backtest"
     )
 
 
 def _is(thing: Any, module: str, name: str) -> bool:
     """`isinstance` without importing torch or pandas: whoever made such a thing has imported its module."""
     return isinstance(thing, getattr(sys.modules.get(f"simplexnet.{module}"), name, ()))
+
+
+def _diagrams(thing: Any, color: str | None) -> list[Any]:
+    if not isinstance(thing, Complex):
+        return list(thing)
+    if color is None:
+        raise InputError(
+            f"for persistence, color names a point field; there is: {', '.join(thing.point_data) or 'none'}"
+        )
+    return persistence(thing, color)
 
 
 def _complex_of(model: Any) -> Complex:

@@ -32,6 +32,18 @@ def test_meshes_poses_maps_and_points(drawn, tmp_path):
     assert ">cloud<" in drawn(tmp_path / "points.npy", "--title", "cloud")
 
 
+def test_results_and_maps_of_time(cli, drawn, tmp_path):
+    K = sn.disc(1)
+    K = K.with_data({"u": 0.1 * K.points, "T": K.points[:, 0] ** 2})
+    sn.save(K, tmp_path / "result.vtu")
+    sn.save(sn.field_map(sn.Series([0, 4], lambda _: K), "T", displacement="u"), tmp_path / "twin.npz")
+    assert ">T<" in drawn(tmp_path / "result.vtu")
+    assert ">dimension 0: " in drawn(tmp_path / "result.vtu", "--view", "persistence", "--color", "T")
+    assert ">deformed<" in drawn(tmp_path / "result.vtu", "--displacement", "u")
+    assert ">T at t = 4<" in drawn(tmp_path / "twin.npz")
+    assert ">u[1] at t = 2.5<" in drawn(tmp_path / "twin.npz", "--time", 2.5, "--color", "u[1]")
+
+
 @pytest.mark.parametrize("graph", [None, "graph.graphml", "edges.csv"])
 def test_the_tmfg_of_a_table_or_of_a_saved_graph(cli, drawn, tmp_path, graph):
     names = ["rain", "wind", "sun", "frost", "fog", "hail"]

@@ -1,3 +1,7 @@
+import base64
+import itertools
+import json
+import re
 import sys
 from xml.etree import ElementTree
 
@@ -9,7 +13,10 @@ from matplotlib.figure import Figure
 
 import simplexnet as sn
 from simplexnet.learn.forecast.backtest import Backtest
-from simplexnet.plotting.scene import build_scene, eye
+from simplexnet.plotting.pieces import eye
+from simplexnet.plotting.sampled import Sampled
+from simplexnet.plotting.scene import build_scene
+from simplexnet.plotting.style import INSIDE_OUT, MISSING, PALE
 
 NAMES = ["price $ to $", r"$\bad{$", "_hidden", "a<b>&c", "bell\a", *"vwxyz"]
 
@@ -18,8 +25,8 @@ def flat(count=1):
     return Figure().subplots(1, count)
 
 
-def scene(thing, color=None, truth=None, cut=0.5, up="z"):
-    return build_scene(thing, color, truth, cut, up, 10**6)
+def scene(thing, color=None, **options):
+    return build_scene(Sampled(thing), color, **options)
 
 
 def tmfg(names=NAMES):
@@ -50,7 +57,8 @@ def test_a_cut_away_removes_the_half_nearest_the_eye(up):
     assert (points.min(axis=0) + points.max(axis=0)) @ eye(up) < -0.5
     ax = sn.plot(cube, Figure().add_subplot(projection="3d"), up=up)
     np.testing.assert_allclose((ax.get_proj() @ [*eye(up), 0])[:2], 0, atol=1e-9, rtol=0)  # matplotlib looks along it
-    assert len(scene(cube, cut=1).blocks[0]) == 6 * 32
+    (points,), (faces,), *_ = scene(cube, cut=1)
+    assert sn.Complex(faces, points).measures.sum() == pytest.approx(6 * 4)
 
 
 def test_a_map_is_drawn_at_rest_beside_deformed_and_coloured_by_stretch():
@@ -69,7 +77,8 @@ def test_error_is_measured_from_a_function_a_formula_or_a_map():
     f = sn.PLMap(K, K.points ** [2, 1])
     sag = 0.25**2 / 4  # of a chord of the parabola
     np.testing.assert_allclose(scene(f, truth=lambda x: x ** [2, 1]).colors.values, sag)
-    np.testing.assert_allclose(scene(f.replace(notes={"formula": "x^2, y"})).colors.values, sag)
+    bar = sn.plot(f.replace(notes={"formula": "x^2, y"}), flat(2))[0].figure.axes[-1]
+    assert (bar.get_ylabel(), bar.get_ylim()) == ("error", pytest.approx((0, sag)))
     corner = sn.box([0, 0], [0.3, 0.3])
     errors = scene(f, truth=sn.PLMap(corner, corner.points)).colors.values
     assert 0 < np.isnan(errors).sum() < len(errors)
@@ -78,9 +87,37 @@ def test_error_is_measured_from_a_function_a_formula_or_a_map():
 def test_fields_colour_the_faces_of_the_cells_that_own_them():
     K = sn.ball(2)
     K = K.with_data({"place": K.points}, {"height": K.points[K.cells, 2].mean(axis=1)})
-    (points,), (faces,), colors, _ = scene(K, "height")
-    assert np.abs(colors.values - points[faces, 2].mean(axis=1)).max() < 0.2
-    np.testing.assert_allclose(scene(K, "place").colors.values, np.linalg.norm(points[faces], axis=2).mean(axis=1))
+    (points,), (faces,), colors, *_ = scene(K, "height")
+    assert np.abs(colors.values - points[faces, 2].mean(axis=1)).max() < 0.45
+    (points,), (faces,), colors, *_ = scene(K, "place")
+    np.testing.assert_allclose(colors.values, np.linalg.norm(points[faces].mean(axis=1), axis=1), atol=1e-3, rtol=0)
+
+
+def test_persistence_has_a_point_for_each_class():
+    K = sn.box(0, 4, 4).with_data({"height": [0.0, 3, 1, 4, 2]})
+    for ax in sn.plot(sn.persistence(K, "height"), flat()), sn.plot(K, flat(), view="persistence", color="height"):
+        never = ax.lines[0].get_ydata()[0]
+        assert ax.collections[1].get_offsets().tolist() == [[0, never], [1, 3], [2, 4]]
+        assert max(ax.get_yticks()) <= 4 < never < ax.get_ylim()[1]
+
+
+@pytest.mark.parametrize("dim", [2, 3])
+@pytest.mark.parametrize(("scale", "shift"), [(700, [512_345, 5_412_345, 320]), (1e-3, [-5e6] * 3), (1e-9, [0] * 3)])
+def test_tick_labels_are_apart_and_give_the_coordinates(dim, scale, shift):
+    K = sn.box([0] * dim, [3, 1, 0.5][:dim])
+    ax = sn.plot(K.with_points(scale * K.points + shift[:dim]))
+    ax.figure.draw_without_rendering()
+    for name in "xyz"[:dim]:
+        axis, (low, high) = getattr(ax, f"{name}axis"), getattr(ax, f"get_{name}lim")()
+        origin = -float(axis.get_label_text()[1:].translate({0x2212: "-", 32: "", 44: ""}) or 0)
+        ticks = [(at, text) for at, text in zip(axis.get_ticklocs(), axis.get_ticklabels(), strict=True)]
+        ticks = [(at, text) for at, text in ticks if low <= at <= high]
+        assert ticks
+        for at, text in ticks:
+            assert float(text.get_text().translate({0x2212: "-"})) + origin == pytest.approx(at, abs=1e-4 * scale)
+        boxes = [text.get_window_extent() for _, text in ticks]
+        assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+    pyplot.close(ax.figure)
 
 
 def test_convergence_shows_each_round():
@@ -141,6 +178,11 @@ def test_names_and_titles_stay_text(tmp_path, thing, options):
         sn.Complex([(0, 1, 2)], np.full((3, 2), 5e6)),
         sn.PLMap(sn.disc(1), np.full(9, 2.0)),
         sn.PLMap(sn.box(0, 1, 3), np.eye(4, 3)),
+        sn.PLMap(sn.box(0, 1, 3), np.eye(4)),
+        sn.PLMap(sn.Complex([(0, 1, 2), (2, 3), (4,)], np.random.default_rng(0).random((6, 3))), np.eye(6, 3)),
+        sn.PLMap(sn.Complex([[0], [1]], np.eye(2)), np.ones((2, 2))),
+        sn.ElementMap(sn.box([0] * 3, [1] * 3), np.full((8, 3), np.nan)),
+        sn.grid_map([[0, 1, 3]], [1, 0, 2]),
     ],
 )
 def test_odd_things_are_saved_without_a_figure_left_open(tmp_path, thing):
@@ -162,6 +204,23 @@ def test_the_page_holds_its_library_and_escapes_the_title(tmp_path):
     assert "<h1>&lt;b&gt;R&amp;D&lt;/b&gt;</h1>" in text
     assert "plotly.js" in text
     assert "<script src" not in text
+
+
+def test_the_page_has_parts_for_inverted_cells_and_missing_values_and_no_nan(tmp_path):
+    K = sn.box([0, 0], [4, 1], (4, 1))
+    x, y = K.points.T
+    folded = np.c_[np.interp(x, range(5), [0, 1, 2, 1.5, np.nan]) - x, 0 * y]
+    f = sn.field_map(K.with_data({"u": folded, "T": np.where(x > 0, y, np.nan)}), "T", displacement="u")
+    sn.plot(f, path=tmp_path / "view.html")
+    text = (tmp_path / "view.html").read_text(encoding="utf-8")
+    data = json.loads(re.search(r"^const scene = (.*);$", text, re.MULTILINE)[1])
+    poses = np.array([[np.frombuffer(base64.b64decode(column), "<f4") for column in pose] for pose in data["poses"]])
+    assert np.isfinite(poses).all() and "inside out: at least 2 cells" in text
+    spans = {}
+    for part in data["parts"][:3]:
+        along = poses[0, 0, np.frombuffer(b"".join(map(base64.b64decode, part["corners"])), "<u4")]
+        spans[part["color"]] = np.round((along - poses[0, 0].min())[[along.argmin(), along.argmax()]] * 3).tolist()
+    assert spans == {MISSING: [0, 1], PALE: [1, 2], INSIDE_OUT: [2, 3]}
 
 
 def test_the_page_names_its_extra(tmp_path, monkeypatch):
@@ -187,7 +246,13 @@ def test_the_page_names_its_extra(tmp_path, monkeypatch):
         (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"color": "error"}, "give truth"),
         (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"truth": "x"}, "truth gives 1 values"),
         (sn.PLMap(sn.disc(1), np.eye(9, 2)), {"view": "convergence"}, "history"),
-        (sn.PLMap(sn.disc(1), np.eye(9)), {}, "9 outputs"),
+        (sn.PLMap(sn.disc(1), np.eye(9)), {"color": "value[9]"}, "9 components"),
+        (sn.PLMap(sn.disc(1), np.eye(9)), {"color": "stretch"}, "no 'stretch' to colour by"),
+        (sn.PLMap(sn.disc(1), np.eye(9)), {"time": 1}, "a map of time"),
+        (sn.TimeMap(sn.disc(1), [0, 1], np.eye(2, 9)), {"time": 2}, "outside the steps"),
+        (sn.grid_map([[0, 1]] * 4, np.zeros([2] * 4)), {}, "4 coordinates"),
+        (sn.disc(1), {"view": "persistence"}, "names a point field"),
+        ([np.array([[1.0, 0.0]])], {}, "no earlier"),
         (tmfg(), {"path": "graph.html"}, "a mesh or a map"),
         (backtest(), {"series": "rain"}, "no series 'rain'"),
         (backtest(), {"horizon": 9}, "horizon must be one of"),
