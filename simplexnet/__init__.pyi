@@ -65,6 +65,12 @@ from .maps.fields import to_point_data as to_point_data
 from .maps.fitting.fit import fit as fit
 from .maps.grid import GridMap as GridMap
 from .maps.grid import grid_map as grid_map
+from .maps.levels.ranges import lipschitz_constant as lipschitz_constant
+from .maps.levels.ranges import value_range as value_range
+from .maps.levels.sets import argmax_regions as argmax_regions
+from .maps.levels.sets import level_measure as level_measure
+from .maps.levels.sets import level_region as level_region
+from .maps.levels.sets import level_set as level_set
 from .maps.plmap import PLMap as PLMap
 from .maps.simplicial import SimplicialMap as SimplicialMap
 from .maps.timed import TimeMap as TimeMap

@@ -6,14 +6,55 @@ when their masks differ in one plane.
 """
 
 import math
+from typing import NamedTuple
+
+import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
+from simplexnet._base.errors import LimitError
 from simplexnet._base.jit import inline
+
+MOST_PLANES = 63  # the bits of a mask
+
+
+class Polytope(NamedTuple):
+    """One thread's room for a polytope."""
+
+    rows: Floats  # (2 * capacity, columns); each cut writes to the other half
+    masks: Ints  # (2 * capacity,)
+    levels: Floats  # (capacity,) how far inside the current plane each vertex is
 
 
 def most_vertices(dim: int, planes: int) -> int:
     """Room for the vertices of a polytope with so many facets: the upper bound theorem, with some to spare."""
     return 4 * math.comb(planes - dim // 2, dim // 2) + 16
+
+
+def room_for_polytope(dim: int, cuts: int, columns: int) -> Polytope:
+    """Room for a simplex that is cut so many times."""
+    if (planes := dim + 1 + cuts) > MOST_PLANES:
+        raise LimitError(f"a cell of dimension {dim} is clipped by up to {MOST_PLANES - dim - 1} planes, not {cuts}")
+    capacity = most_vertices(dim, planes)
+    return Polytope(np.empty((2 * capacity, columns)), np.empty(2 * capacity, np.int64), np.empty(capacity))
+
+
+@inline
+def start_simplex(work: Polytope, corners: int) -> tuple[int, int]:
+    """Take the first rows for the corners of a simplex. Returns where they start and stop."""
+    for corner in range(corners):
+        work.masks[corner] = (1 << corners) - 1 - (1 << corner)
+    return 0 * corners, corners  # For a literal 0, Numba would compile `clip` twice.
+
+
+@inline
+def keep_part(work: Polytope, start: int, stop: int, bit: int) -> tuple[int, int]:
+    """Keep the part where `work.levels` is not negative, as plane number `bit`. Returns its rows."""
+    half = len(work.levels)
+    for vertex in range(stop - start):
+        if work.levels[vertex] < 0:
+            out = half - start
+            return out, clip(work.rows, work.masks, work.levels, start, stop, bit, out, out + half, work.rows.shape[1])
+    return start, stop
 
 
 @inline
