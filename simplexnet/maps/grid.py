@@ -166,7 +166,7 @@ class GridMap(Map):
 
         def block(start: int, stop: int) -> int:
             x, part = self._rows(rows[start:stop]), out[start:stop]
-            corner, fractions, missed = self.lattice.boxes(x, reach)
+            corner, fractions, missed = self.lattice.boxes(x, reach, self.has_gaps)
             self._mix(table, corner, fractions, -1, part)
             if sides:
                 near, beyond = self.lattice.clamped(x)
@@ -178,11 +178,12 @@ class GridMap(Map):
         return out, sum(run_blocks(block, len(rows), BLOCK))
 
     def _mix(self, table: Floats, corner: Ints, fractions: Floats, along: int, out: Floats) -> Floats:
-        lattice, space = self.lattice, size(self.n_inputs)
+        lattice, sizes = self.lattice, (size(self.n_inputs), size(self.n_outputs if self.n_outputs <= 4 else 0))
+        places = corner, fractions, along, out.reshape(-1)
         if self.multilinear:
-            mix_boxes(table, lattice.offsets, corner, fractions, along, out, space, size(len(lattice.offsets)))
+            mix_boxes(table.reshape(-1), lattice.offsets, *places, *sizes, size(len(lattice.offsets)))
         else:
-            mix_simplices(table, lattice.steps, corner, fractions, along, out, space)
+            mix_simplices(table.reshape(-1), lattice.steps, *places, *sizes)
         return out
 
     def _refuse_outside(self, rows: Array) -> None:
@@ -251,12 +252,12 @@ class GridMap(Map):
             self._refuse_outside(rows)
         if self.multilinear:
             offsets, weights = lattice.offsets, np.ones((len(rows), 1))
-            for share in fractions.T[::-1, :, None]:
+            for share in fractions[::-1, :, None]:
                 weights = np.hstack([(1 - share) * weights, share * weights])
         else:
-            order = np.argsort(-fractions, axis=1, kind="stable")
+            order = np.argsort(-fractions.T, axis=1, kind="stable")
             offsets = np.pad(lattice.steps[order].cumsum(axis=1), [(0, 0), (1, 0)])
-            weights = -np.diff(np.take_along_axis(fractions, order, 1), prepend=1, append=0)
+            weights = -np.diff(np.take_along_axis(fractions.T, order, 1), prepend=1, append=0)
         weights[corner < 0] = np.nan
         nodes, starts = corner.clip(0)[:, None] + offsets, np.arange(0, weights.size + 1, weights.shape[1])
         return sparse.csr_array((weights.ravel(), nodes.ravel(), starts), (len(rows), len(self.at_vertices())))

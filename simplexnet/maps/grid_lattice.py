@@ -83,11 +83,15 @@ class Lattice:
             given = min(RELATIVE_TOLERANCE * math.dist(*self.bounds), OF_NARROWEST[0] * narrowest)
         return max(float(given), float_rounding(self.bounds) * (1 if self.placement is None else 4))
 
-    def is_even(self, number: int) -> bool:
-        """Whether the nodes of an axis are evenly spaced."""
-        axis = self.axes[number]
-        even, step = np.linspace(axis[0], axis[-1], len(axis), retstep=True)
-        return bool(np.abs(axis - even).max() <= EVEN * step)
+    @cached_property
+    def rates(self) -> list[float]:
+        """The intervals in a unit of each axis whose nodes are evenly spaced, and 0 for the others."""
+
+        def rate(axis: Floats) -> float:
+            even, step = np.linspace(axis[0], axis[-1], len(axis), retstep=True)
+            return float(1 / step) if np.abs(axis - even).max() <= EVEN * step else 0.0
+
+        return list(map(rate, self.axes))
 
     def placed(self, u: Floats) -> Floats:
         """(..., D) the points with these coordinates along the axes."""
@@ -104,10 +108,13 @@ class Lattice:
             near = u.clip(*self.ends)
             return near, np.where(np.isfinite(u).all(axis=1, keepdims=True), u - near, np.nan)
 
-    def boxes(self, x: Floats, reach: float) -> tuple[Ints, Floats, int]:
-        """Each point's lowest corner or -1 beyond `reach`, its (N, D) fractions, and how many points are beyond."""
-        corner, fractions = np.empty(len(x), np.int64), np.empty(x.shape)
-        return corner, fractions, find_boxes(*self._tables, x, reach, corner, fractions)
+    def boxes(self, x: Floats, reach: float, exact: bool = True) -> tuple[Ints, Floats, int]:
+        """Each point's lowest corner, negative beyond `reach`; the (D, N) fractions; and how many points are beyond.
+
+        A point on a face between two boxes is in the upper one, or unless it is to be `exact`, in either.
+        """
+        corner, fractions = np.empty(len(x), np.int64), np.empty(x.shape[::-1])
+        return corner, fractions, find_boxes(*self._tables, x.reshape(-1), reach, exact, corner, fractions)
 
     def widths(self, corner: Ints) -> Floats:
         """(N, D) the sides of the boxes with these lowest corners, along the axes."""
@@ -118,16 +125,17 @@ class Lattice:
     def _tables(self) -> tuple[Any, ...]:
         """The leading arguments of `find_boxes`.
 
-        These are all axes' nodes and all their bins, end to end; for each axis its ends and its bins' scale; for each
-        its first node, last interval, first bin and first stride; and any inverse, matrix and origin, stacked.
+        These are all axes' nodes and all their bins, end to end; for each axis its ends, its bins' scale and its
+        `rate`; for each its first node, bin and stride, its last interval and its step; and any inverse, matrix and
+        origin, stacked.
         """
         searches = [AxisSearch.of(axis, 4 * len(axis) + 1024) for axis in self.axes]
         strides = [max(search.strides, default=0) for search in searches]
         nodes = [np.r_[axis, np.full(stride, np.inf)] for axis, stride in zip(self.axes, strides, strict=True)]
         firsts = [search.firsts for search in searches]
         node_starts, bin_starts = (np.cumsum([0, *map(len, parts[:-1])]) for parts in (nodes, firsts))
-        layout = np.column_stack([node_starts, np.array(self.shape) - 2, bin_starts, strides])
-        ranges = np.column_stack([*self.ends, [search.scale for search in searches]])
+        layout = np.column_stack([node_starts, bin_starts, strides, np.array(self.shape) - 2, self.steps])
+        ranges = np.column_stack([*self.ends, [search.scale for search in searches], self.rates])
         frame = np.vstack([self.inverse, self.matrix, self.origin])[: 0 if self.placement is None else None]
         return np.concatenate(nodes), np.concatenate(firsts), ranges, layout, frame, size(self.dim)
 

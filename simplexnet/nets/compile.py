@@ -4,19 +4,23 @@ from typing import Any
 
 import torch
 
-from simplexnet._base.checks import one_of
+from simplexnet._base.checks import one_of, whole
 from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Chain, Gradient, Map
 from simplexnet.maps.elements import ElementMap
+from simplexnet.maps.grid import GridMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.nets import float32
 from simplexnet.nets.forms import FORMS
 from simplexnet.nets.network import ChainNetwork, GradientNetwork, MapNetwork
 from simplexnet.nets.relu.relu import ReluNetwork
+from simplexnet.nets.routed.grid import GridNetwork
 from simplexnet.nets.routed.routed import RoutedNetwork
 from simplexnet.nets.routed.timed import TimeNetwork
 from simplexnet.nets.two_layer.two_layer import TwoLayerNetwork
+
+MAX_DENSE_CELLS = 1_000_000  # that a grid is split into for a dense form
 
 
 def compile(
@@ -39,7 +43,7 @@ def compile(
     form
         "routed" evaluates only the neurons near each point. "two-layer" is the paper's network, and "relu"
         has nothing but affine layers and ReLU; both evaluate every cell for every point. They are piecewise
-        linear, so for an `ElementMap` they compute `f.linear()`, and carry its error.
+        linear, so for an `ElementMap` or a `GridMap` they compute `f.linear()`, and carry its error.
     dtype
         torch.float64, or torch.float32 for a mesh that it can resolve.
     trainable
@@ -52,7 +56,7 @@ def compile(
     origin
         Measure inputs and outputs from the origins in `net.metadata()`, so that float32 resolves a far mesh.
     limits
-        The size limits of the two dense forms.
+        The size limits of the two dense forms: `max_parameters`, `max_dense_weights`, and for a grid `max_cells`.
     """
     if not isinstance(f, Map):
         raise InputError(f"compile takes a map, not {type(f).__name__}")
@@ -68,6 +72,7 @@ def compile(
         raise InputError('the relu form equals a map only on its domain, so it has no "nearest" or "extend"')
     if values_input and len(links) > 1:
         raise InputError("a chain has no one set of vertex values to take as an input")
+    max_cells = whole(limits.pop("max_cells", MAX_DENSE_CELLS), "max_cells")
 
     def network(link: Any) -> MapNetwork:
         if isinstance(link, Chain):
@@ -75,6 +80,8 @@ def compile(
             return ChainNetwork(networks) if len(networks) > 1 else networks[0]
         if form != "routed" and isinstance(link, ElementMap):
             link = link.linear()
+        if form != "routed" and isinstance(link, GridMap):
+            link = link.linear(max_cells)
         if form != "routed" and not isinstance(link, PLMap):
             raise InputError(f"the {form} form is continuous and piecewise linear, and a {type(link).__name__} is not")
         if form != "routed":
@@ -83,7 +90,7 @@ def compile(
             if values_input:
                 raise InputError("a gradient takes no values as an input; compile the map itself")
             return GradientNetwork(network(link.of))
-        kind = TimeNetwork if isinstance(link, TimeMap) else RoutedNetwork
+        kind = GridNetwork if isinstance(link, GridMap) else TimeNetwork if isinstance(link, TimeMap) else RoutedNetwork
         return kind(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
 
     return network(float32.centred(f) if origin else f)
