@@ -33,6 +33,7 @@ from .io.convert import to_meshio as to_meshio
 from .io.convert import to_networkx as to_networkx
 from .io.convert import to_pyvista as to_pyvista
 from .io.convert import to_trimesh as to_trimesh
+from .io.grids.load import load_grid as load_grid
 from .io.mesh.meshes import load as load
 from .io.mesh.meshes import load_series as load_series
 from .io.points import read_points as read_points

@@ -56,7 +56,7 @@ class Lattice:
         self.placement = None if placement is None else _placement(placement, self.dim)
         whole = np.eye(self.dim + 1) if self.placement is None else self.placement
         self.matrix, self.origin = whole[:-1, :-1], whole[:-1, -1]
-        self.inverse = np.linalg.inv(self.matrix)
+        self.inverse = np.linalg.inv(self.matrix).astype(np.float64)
         self.ends = np.array([axis[[0, -1]] for axis in self.axes]).T  # (2, D)
         self.steps = frozen(grid_steps(self.shape))
 

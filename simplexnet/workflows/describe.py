@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from simplexnet._base.checks import Array
+from simplexnet._base.errors import FileError
 from simplexnet._base.files import PathLike, is_archive
+from simplexnet.io.compressed import content_suffix
 from simplexnet.io.stored import load_stored
 from simplexnet.nets.export.runtime import SUFFIXES, read_metadata
 from simplexnet.topology.complex import Complex
@@ -14,7 +16,7 @@ from simplexnet.topology.source import Group
 
 
 def describe_file(path: PathLike, field: int = 2, step: int = -1) -> dict[str, Any]:
-    """The facts about a mesh, a saved map or model, or an exported network.
+    """The facts about a mesh, a NIfTI image, a saved map or model, or an exported network.
 
     Betti numbers are over the integers modulo the prime `field`.
     """
@@ -26,11 +28,23 @@ def describe_file(path: PathLike, field: int = 2, step: int = -1) -> dict[str, A
             return describe_complex(thing, field)
         facts = thing.describe() if hasattr(thing, "describe") else {"parameters": thing.get_params(deep=False)}
         return {"kind": type(thing).__name__, **facts}
+    if content_suffix(path) == ".nii":
+        return {"kind": "image", **_describe_image(path, step)}
     from simplexnet.io.mesh.meshes import MeshFile
 
     K = (file := MeshFile(path)).load(step)
     times = {"times": file.times, "step": step % len(file.times)} if file.times else {}
     return describe_complex(K, field) | times | {"not_loaded": list(file.origin_of(K).left_out)}
+
+
+def _describe_image(path: PathLike, step: int) -> dict[str, Any]:
+    """The map that a NIfTI file gives. Vectors of unclear meaning are described as plain numbers."""
+    from simplexnet.io.grids.load import load_grid
+
+    try:
+        return load_grid(path, step=None if step == -1 else step).describe()
+    except FileError as error:
+        return load_grid(path, vectors="none", step=step).describe() | {"note": str(error)}
 
 
 def describe_complex(K: Complex, field: int = 2) -> dict[str, Any]:

@@ -1,11 +1,16 @@
-"""The map that a command is given as files: a saved one, two poses, or some fields of a result."""
+"""The map that a command is given as files: a saved one, two poses, a grid, or some fields of a result."""
 
+import contextlib
 from collections.abc import Sequence
 from typing import Any
+
+from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import PathLike, is_archive
+from simplexnet.io.compressed import content_suffix
+from simplexnet.io.grids.load import ONLY_GRIDS, VTK, NoGrid, load_grid
 from simplexnet.io.mesh.meshes import MeshFile, load
 from simplexnet.io.stored import load_stored
 from simplexnet.maps.deformation import deformation
@@ -25,8 +30,10 @@ def read_map(
     group: str | None = None,
     linear: bool = False,
     average: bool = False,
+    box: ArrayLike | None = None,
+    vectors: str | None = None,
 ) -> Any:
-    """A map, or the model that an archive holds.
+    """A map, or the model that an archive holds. Point fields on a grid give a `GridMap`.
 
     Parameters
     ----------
@@ -36,7 +43,19 @@ def read_map(
         Without one, the fields of a result with several steps give a map of time.
     average
         Average cell fields to the nodes.
+    box, vectors
+        As for `load_grid`.
     """
+    suffix, of_mesh = content_suffix(path), given(deformed=deformed, group=group, average=average)
+    options: dict[str, Any] = {"displacement": displacement, "step": step, "linear": linear}
+    if suffix in ONLY_GRIDS or given(box=box, vectors=vectors):
+        f = load_grid(path, fields, box=box, vectors=vectors, **options)
+        if of_mesh:
+            raise InputError(f"{path} holds no mesh, and these apply to one: {', '.join(of_mesh)}")
+        return f
+    if suffix in VTK and deformed is None and group is None:
+        with contextlib.suppress(NoGrid):
+            return load_grid(path, fields, **options)
     chosen = given(deformed=deformed, field=fields or None, displacement=displacement, group=group, average=average)
     if is_archive(path) and not isinstance(saved := load_stored(path), Complex):
         if chosen or linear:

@@ -7,6 +7,7 @@ import typer
 
 from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError
+from simplexnet.cli.grids import Box, Vectors, corners
 from simplexnet.cli.meshes import Average, Displacement, Fields, Linear, Part
 from simplexnet.cli.networks import (
     Float32,
@@ -23,7 +24,9 @@ from simplexnet.cli.output import Json, report
 
 
 def command(
-    rest: Annotated[Path, typer.Argument(help="The rest mesh, a result with fields, or a saved map or model.")],
+    rest: Annotated[
+        Path, typer.Argument(help="The rest mesh, a result, a grid (.npy, .nii, .vti), or a saved map or model.")
+    ],
     deformed: Annotated[Path | None, typer.Argument(help="The same mesh in another pose.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help=".onnx, .pt, .pt2, or .npz for the map.")
@@ -34,6 +37,8 @@ def command(
         int | None, typer.Option(help="Take this time step alone, from 0; -1 is the last. Otherwise time is an input.")
     ] = None,
     group: Part = None,
+    box: Box = None,
+    vectors: Vectors = None,
     linear: Linear = False,
     average: Average = False,
     gradient: Annotated[bool, typer.Option("--gradient", help="Compile the derivative, row by row.")] = False,
@@ -46,12 +51,13 @@ def command(
     values_input: Annotated[bool, typer.Option("--values-input", help="Take vertex values as an input.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Turn a deformation or some fields into a network that reproduces them exactly."""
+    """Turn a deformation, a grid or some fields into a network that reproduces them exactly."""
     from simplexnet.maps.base import Map
     from simplexnet.workflows.caveats import caveats
     from simplexnet.workflows.results import read_map
 
-    f = read_map(rest, deformed, field or (), displacement, step=step, group=group, linear=linear, average=average)
+    how: dict[str, Any] = {"step": step, "group": group, "linear": linear, "average": average, "vectors": vectors}
+    f = read_map(rest, deformed, field or (), displacement, box=corners(box), **how)
     if output is None:
         raise InputError("name the file to write with -o, such as -o network.onnx")
     check_output(output, form)

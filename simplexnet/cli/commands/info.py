@@ -10,7 +10,7 @@ from simplexnet.cli.output import Json, report
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A mesh, a saved map or model (.npz), or an exported network.")],
+    file: Annotated[Path, typer.Argument(help="A mesh, a NIfTI file, a saved map or model, or an exported network.")],
     prime: Annotated[int, typer.Option(help="Betti numbers are over the integers modulo this prime.")] = 2,
     step: Step = -1,
     as_json: Json = False,

@@ -1,7 +1,6 @@
 """The routed form of a grid: arithmetic finds a point's box, and comparing its fractions finds the simplex."""
 
 import itertools
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from simplexnet._base.checks import Array, Floats
+from simplexnet._base.checks import Floats
 from simplexnet._base.errors import LimitError
 from simplexnet.maps.grid import GridMap
 from simplexnet.maps.grid_lattice import AxisSearch, Lattice
@@ -17,12 +16,12 @@ from simplexnet.nets.graph.operators import Constants, combined, pick, total
 from simplexnet.nets.graph.tracing import folding, transformed
 from simplexnet.nets.network import Layer
 from simplexnet.nets.routed.graph import finite_columns
+from simplexnet.nets.routed.grid_table import from_brief
 from simplexnet.nets.routed.native import as_float64
 from simplexnet.nets.routed.nodal import NodalNetwork
 
 MAX_VALUES = 2**31 - 1  # A graph numbers them in int32.
 ALL_BINS = 4096  # for the uneven axes of a grid together, which keeps its file small
-NARROW = (np.uint8, np.int8, np.int16, np.uint16, np.float16, np.float32)
 
 
 class GridNetwork(NodalNetwork):
@@ -63,19 +62,19 @@ class GridGraph:
         self.side_values = [constants(side.values) for side in f.sides]
         self.ends = [constants(ends).unbind() for ends in lattice.ends.T]
         self.tolerance, self.reach = constants(np.square([tolerance, reach])).unbind()
-        self.origin, self.matrix, self.inverse = [], [], []
-        if f.placement is not None:
-            self.origin = list(constants(lattice.origin).unbind())
-            self.matrix, self.inverse = ([*map(constants, rows)] for rows in (lattice.matrix, lattice.inverse))
+        self.placed, self.origin = f.placement is not None, constants(lattice.origin).unbind()
+        self.matrix, self.inverse, self.transposed = (
+            Matrix(matrix, constants) for matrix in (lattice.matrix, lattice.inverse, lattice.inverse.T)
+        )
 
     def _clamped(self, x: Tensor, values: Tensor) -> tuple[list[Tensor], list[Tensor], Tensor]:
         """Coordinates within the axes, how far beyond them the points are, and whether that is within reach."""
         u = list(finite_columns(x, values).unbind())
-        if self.origin:
-            u = _times(self.inverse, [own - start for own, start in zip(u, self.origin, strict=True)])
+        if self.placed:
+            u = self.inverse([own - start for own, start in zip(u, self.origin, strict=True)])
         near = [own.clamp(*ends) for own, ends in zip(u, self.ends, strict=True)]
         beyond = [own - kept for own, kept in zip(u, near, strict=True)]
-        away = _times(self.matrix, beyond) if self.origin else beyond
+        away = self.matrix(beyond) if self.placed else beyond
         gap = combined(away, away)
         if x.requires_grad:  # Within the tolerance a point has the slopes of its cell.
             close = gap <= self.tolerance
@@ -86,7 +85,7 @@ class GridGraph:
     def __call__(self, x: Tensor, values: Tensor, fixed: bool) -> Tensor:
         """(N, m) the values at the points, or NaN. If they are `fixed`, a file stores them as briefly as it can."""
         near, beyond, found = self._clamped(x, values)
-        y = self.boxes.mix(near, _from_brief(self.map, values) if fixed and folding() else values)
+        y = self.boxes.mix(near, from_brief(self.map, values) if fixed and folding() else values)
         for side, slopes, offset in zip(self.sides, self.side_values, beyond, strict=False):
             y = y + offset * side.mix(near, slopes)
         return torch.where(found, y, torch.nan).T.contiguous()
@@ -94,10 +93,8 @@ class GridGraph:
     def derivative(self, x: Tensor, values: Tensor) -> Tensor:
         """(m, D, N) the derivative in each point's cell."""
         near, _, found = self._clamped(x, values)
-        slopes = self.boxes.slopes(near, _from_brief(self.map, values) if folding() else values)
-        if self.origin:
-            slopes = [combined(column, slopes) for column in zip(*map(torch.unbind, self.inverse), strict=True)]
-        return torch.where(found, torch.stack(slopes, dim=1), torch.nan)
+        slopes = self.boxes.slopes(near, from_brief(self.map, values) if folding() else values)
+        return torch.where(found, torch.stack(self.transposed(slopes) if self.placed else slopes, dim=1), torch.nan)
 
 
 class Boxes:
@@ -174,7 +171,7 @@ class Axis:
 
     def __init__(self, axis: Floats, rate: float, search: AxisSearch, constants: Constants) -> None:
         self.last, self.strides, self.last_bin = len(axis) - 2, search.strides, len(search.firsts) - 1
-        self.lower, self.scale, self.rate = map(constants, (axis[0], search.scale, rate))
+        self.lower, self.scale, self.rate = (constants(number) for number in (axis[0], search.scale, rate))
         self.nodes, self.firsts, self.is_even = constants(axis), constants(search.firsts), rate > 0
 
     def __call__(self, u: Tensor, exact: bool) -> tuple[Tensor, Tensor, Tensor]:
@@ -192,12 +189,18 @@ class Axis:
         return box, (u - before) / width, width
 
 
+class Matrix:
+    """Multiplies a list of coordinates. Most images are only flipped, so zeros cost no operator."""
+
+    def __init__(self, matrix: Floats, constants: Constants) -> None:
+        self.rows = [[(i, constants(entry)) for i, entry in enumerate(row) if entry] for row in matrix]
+
+    def __call__(self, x: list[Tensor]) -> list[Tensor]:
+        return [total(entry * x[i] for i, entry in row) for row in self.rows]
+
+
 def _searches(lattice: Lattice) -> list[AxisSearch]:
     return [AxisSearch.of(axis, ALL_BINS // lattice.dim) for axis in lattice.axes]
-
-
-def _times(matrix: list[Tensor], x: list[Tensor]) -> list[Tensor]:
-    return [combined(row.unbind(), x) for row in matrix]
 
 
 def _multilinear(corners: list[Tensor], fractions: tuple[Tensor, ...], along: int | None = None) -> Tensor:
@@ -206,38 +209,3 @@ def _multilinear(corners: list[Tensor], fractions: tuple[Tensor, ...], along: in
         pairs = zip(corners, corners[len(corners) // 2 :], strict=False)
         corners = [high - low if axis == along else low + fraction * (high - low) for low, high in pairs]
     return corners[0]
-
-
-def _from_brief(f: GridMap, values: Tensor) -> Tensor:
-    """The same values, from a table in the narrowest type that holds them. A runtime widens that as it loads.
-
-    Positions that were made from a displacement are stored as that displacement.
-    """
-    table, moved = values.detach().numpy(), f.outputs.get(f.notes.get("displacement", ""))
-    if (narrow := _narrowed(table, 0)) is not None:
-        return torch.tensor(narrow).to(values.dtype)
-    if moved is None or values.dtype != torch.float64:
-        return values
-    identity = np.eye(f.n_inputs, f.n_outputs, moved.start)
-    rounding = 8 * math.ulp(max(np.abs(f.bounds).max(), np.fmax.reduce(np.abs(table[..., moved]), axis=None)))
-    if (narrow := _narrowed(table - f.lattice.points() @ identity, rounding * identity.any(axis=0))) is None:
-        return values
-    whole = torch.tensor(narrow).to(values.dtype) + torch.tensor(f.lattice.origin @ identity)
-    for number, (axis, direction) in enumerate(zip(f.axes, f.lattice.matrix.T @ identity, strict=True)):
-        whole = whole + torch.tensor(axis.reshape(-1, *[1] * (f.n_inputs - number))) * torch.tensor(direction)
-    return whole
-
-
-def _narrowed(table: Array, rounding: Any) -> Array | None:
-    """The table in the first narrower type that holds it to within `rounding`, if there is one."""
-
-    def holds(kind: Any, part: Array) -> bool:
-        with np.errstate(invalid="ignore", over="ignore"):
-            narrow = (part.round() if np.issubdtype(kind, np.integer) else part).astype(kind)
-            return bool(((np.abs(narrow - part) <= rounding) | (np.isnan(narrow) & np.isnan(part))).all())
-
-    rows = table.reshape(-1, table.shape[-1])
-    for kind in NARROW:
-        if np.dtype(kind).itemsize < table.itemsize and holds(kind, rows[::997]) and holds(kind, rows):
-            return (table.round() if np.issubdtype(kind, np.integer) else table).astype(kind)
-    return None

@@ -81,9 +81,9 @@ def test_a_point_just_outside_has_the_slopes_of_its_cell():
 
 @pytest.mark.parametrize("suffix", [".pt", ".pt2"])
 def test_torchs_own_files(suffix, tmp_path):
-    f = MAPS["oblique, extended"].then(sn.grid_map(*table((5, 6)), "nan", multilinear=True))
-    x = hard_points(MAPS["oblique, extended"])
-    assert_allclose(by_file(sn.compile(f), tmp_path / f"f{suffix}")(x), f.replace()(x), atol=1e-12, rtol=0)
+    f = MAPS["even"].then(sn.grid_map([[-9, -1, 0.5, 9]], [3, 1, 4, 1], "nearest", multilinear=True))
+    x = hard_points(MAPS["even"])
+    assert_allclose(by_file(sn.compile(f), tmp_path / f"f{suffix}")(x), f(x), atol=1e-12, rtol=0)
 
 
 @pytest.mark.parametrize("runtime", [openvino_function, tract_function])

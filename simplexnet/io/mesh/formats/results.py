@@ -2,7 +2,7 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,23 @@ _EXODUS_BLOCKS = ("Element Blocks", "Side Sets", "Node Sets")
 
 def steps(path: Path) -> Steps:
     """The steps that the format's own reader finds, with the points where they are stored, undisplaced."""
+    (reader, times), suffix = opened(path), path.suffix.lower()
+
+    def read(step: int) -> RawMesh:
+        if suffix == ".frd":
+            with _raising_complaints():
+                if len(times):
+                    reader.set_active_time_point(step)
+                return from_data(reader.read())
+        skipped = update(reader, times, step)
+        data = reader.reader.GetOutputDataObject(0)
+        return (_from_exodus if suffix in _EXODUS else from_data)(data).without(*skipped)
+
+    return Steps(times, read)
+
+
+def opened(path: Path) -> tuple[Any, Sequence[float]]:
+    """PyVista's reader, which has read only what the file says of itself, and the times of its steps."""
     pyvista, suffix, name = optional_module("pyvista", EXTRA), path.suffix.lower(), str(reading(path).absolute())
     with reading(path).open("rb"), _raising_complaints():
         if suffix == ".frd":
@@ -32,26 +49,20 @@ def steps(path: Path) -> Steps:
             reader.reader.EnableAllBases()
             reader.reader.EnableAllFamilies()
             reader.reader.SetLoadBndPatch(True)
-        times = reader.time_values if suffix == ".frd" else _times(reader.reader)
+        return reader, reader.time_values if suffix == ".frd" else _times(reader.reader)
 
-    def read(step: int) -> RawMesh:
-        with _raising_complaints() as skipped:
-            if suffix == ".frd":
-                if len(times):
-                    reader.set_active_time_point(step)
-                return from_data(reader.read())
-            if suffix in _EXODUS:
-                reader.reader.SetTimeStep(step)
-                reader.reader.Update()
-            elif len(times):
-                reader.reader.UpdateTimeStep(times[step])
-            else:
-                reader.reader.Update()
-        return (_from_exodus if suffix in _EXODUS else from_data)(reader.reader.GetOutputDataObject(0)).without(
-            *skipped
-        )
 
-    return Steps(times, read)
+def update(reader: Any, times: Sequence[float], step: int) -> list[str]:
+    """Have one of VTK's readers read a step. Returns what it warns that it leaves out."""
+    with _raising_complaints() as skipped:
+        if reader.reader.IsA("vtkExodusIIReader"):
+            reader.reader.SetTimeStep(step)
+            reader.reader.Update()
+        elif len(times):
+            reader.reader.UpdateTimeStep(times[step])
+        else:
+            reader.reader.Update()
+    return skipped
 
 
 def _times(reader: Any) -> tuple[float, ...]:

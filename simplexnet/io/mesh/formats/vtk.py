@@ -8,7 +8,7 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from simplexnet._base.arrays import in_space
-from simplexnet._base.checks import Array, Ints
+from simplexnet._base.checks import Array, Ints, within_limit
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.table import WEIGHTS
 from simplexnet.io.mesh.fields import as_columns
@@ -20,6 +20,7 @@ from simplexnet.io.text.scan import contents, record_starts, truncated
 from simplexnet.maps.normals import is_normals
 
 _HEADER = re.compile(rb"\s*#\s*vtk\s+DataFile\s+Version[^\r\n]*(?:.*?)^[ \t]*(ASCII|BINARY)\s*$", re.I | re.M | re.S)
+_GRID = re.compile(rb"[\r\n]\s*DATASET\s+(STRUCTURED_POINTS|RECTILINEAR_GRID)\s", re.I)
 _BLANK_LINE = re.compile(rb"\n[ \t\r]*\n|\Z")
 _TYPES = {"char": "i1", "short": "i2", "int": "i4", "long": "i8", "signed_char": "i1", "vtkidtype": "i4"}
 _TYPES |= {f"unsigned_{name}": "u" + _TYPES[name][1] for name in ("char", "short", "int", "long")}
@@ -45,6 +46,18 @@ def steps(path: Path) -> Steps:
     mesh = reader.read()
     times = [reader.fields[""][name].flat[0] for name in ("TimeValue", "TIME") if name in reader.fields[""]]
     return Steps(times[:1], lambda _: mesh)
+
+
+def read_grid(path: Path, max_values: int) -> tuple[list[Array], Fields, Fields] | None:
+    """The axes and the point and cell fields of an image or a rectilinear grid; None for any other data set."""
+    with path.open("rb") as file:
+        if not _GRID.search(file.read(4096)):
+            return None
+    (reader := _Reader(contents(path))).parse()
+    if (counts := reader.arrays.get("DIMENSIONS")) is None:
+        raise truncated("its DIMENSIONS")
+    within_limit(np.prod(counts, dtype=float), max_values, "values", "max_values")
+    return reader.axes(counts), reader.fields["POINT_DATA"], reader.fields["CELL_DATA"]
 
 
 def holds(kinds: Collection[str]) -> bool:
@@ -98,12 +111,15 @@ class _Reader(Cursor):
         self.left_out: list[str] = []
         self.points_span = 0, 0  # from the keyword POINTS to the end of its array
 
-    def read(self) -> RawMesh:
+    def parse(self) -> None:
         if not (header := _HEADER.match(self.data[:4096].replace(b"\r", b"\n"))):
             raise InputError("it does not start with a VTK header that says ASCII or BINARY")
         self.at, self.byte_order = header.end(1), ">" if header[1].upper() == b"BINARY" else ""
         while keyword := self._keyword():
             self._section(keyword)
+
+    def read(self) -> RawMesh:
+        self.parse()
         points, elements = self._geometry()
         left_out = self.left_out + [f"the field data {name!r}" for name in self.fields[""]]
         return vtk_cells.data_set(points, elements, self.fields["POINT_DATA"], self.fields["CELL_DATA"], left_out)
@@ -225,7 +241,7 @@ class _Reader(Cursor):
         arrays = self.arrays
         if "DIMENSIONS" in arrays:
             counts = arrays["DIMENSIONS"]
-            points = arrays["POINTS"] if "POINTS" in arrays else vtk_cells.grid_points(self._axes(counts))
+            points = arrays["POINTS"] if "POINTS" in arrays else vtk_cells.grid_points(self.axes(counts))
             return points, vtk_cells.grid_cells(counts, len(points))
         if "POINTS" not in arrays:
             raise truncated("its POINTS")
@@ -244,7 +260,7 @@ class _Reader(Cursor):
         lists = [(_POLYDATA[keyword], *self.cell_lists[keyword]) for keyword in _POLYDATA if keyword in self.cell_lists]
         return arrays["POINTS"], vtk_cells.polydata(lists)
 
-    def _axes(self, counts: Ints) -> list[Array]:
+    def axes(self, counts: Ints) -> list[Array]:
         if "X_COORDINATES" in self.arrays:
             return [self.arrays[f"{axis}_COORDINATES"][:, 0] for axis in "XYZ"]
         origin, spacing = self.arrays.get("ORIGIN", np.zeros(3)), self.arrays.get("SPACING", np.ones(3))

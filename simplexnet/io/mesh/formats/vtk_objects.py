@@ -51,8 +51,8 @@ def from_data_set(data: Any, points: Array | None = None) -> RawMesh:
     if points is None and not data.IsA("vtkPointSet") and data.n_points > vtk_cells.MAX_GRID_POINTS:
         raise InputError(f"its grid has {data.n_points:,} points, over the limit of {vtk_cells.MAX_GRID_POINTS:,}")
     left_out = [f"the field data {name!r}" for name in data.field_data if name not in _BOOKKEEPING]
-    point_data = _fields(data.GetPointData(), left_out) if points is None else {}
-    cell_data = _fields(data.GetCellData(), left_out)
+    point_data = fields_of(data.GetPointData(), left_out) if points is None else {}
+    cell_data = fields_of(data.GetCellData(), left_out)
     if weights := data.GetPointData().GetRationalWeights():
         point_data[WEIGHTS] = point_data.pop(weights.GetName(), _numbers(weights))
     if degrees := data.GetCellData().GetHigherOrderDegrees():
@@ -83,7 +83,8 @@ def _numbers(array: Any) -> Array:
     return np.array(vtk_to_numpy(array))
 
 
-def _fields(attributes: Any, left_out: list[str]) -> Fields:
+def fields_of(attributes: Any, left_out: list[str]) -> Fields:
+    """Copies of the arrays of numbers among point or cell data. The others are added to `left_out`."""
     fields = {}
     for i in range(attributes.GetNumberOfArrays()):
         array = attributes.GetAbstractArray(i)
