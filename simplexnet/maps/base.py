@@ -106,6 +106,11 @@ class Map(Immutable, ABC):
         """How far from the domain the map has values."""
         return np.inf if self.outside in ("nearest", "extend") else self.tolerance
 
+    @property
+    def has_time(self) -> bool:
+        """Whether its last input is a time."""
+        return self.n_inputs > self.domain.ambient_dim
+
     def to_state(self) -> dict[str, Any]:
         """The constructor's arguments."""
         state = {"outside": self.outside, "error": self.error, "notes": dict(self.notes)}
@@ -181,7 +186,7 @@ class Map(Immutable, ABC):
 
     def integral(self) -> Floats:
         """(m,) the integral over the cells of top dimension."""
-        raise InputError(f"a {type(self).__name__} has no exact integral; approximate it on a mesh, and integrate that")
+        raise InputError(f"a {type(self).__name__} has no exact integral; transfer it to a mesh, and integrate that")
 
     def is_own_rest(self, points: Floats) -> bool:
         """Whether `points` are the domain's own vertices, in order, at which the map stores its values."""
@@ -189,6 +194,8 @@ class Map(Immutable, ABC):
 
     def at_vertices(self) -> Floats:
         """(n, m) the value at each vertex of the domain, by index."""
+        if self.has_time:
+            raise InputError("a map of time has values at its vertices at one time: use at_time(t)")
         return self(self.domain.points)
 
     def apply(self, mesh: Complex) -> Complex:
@@ -198,6 +205,8 @@ class Map(Immutable, ABC):
         """
         if not isinstance(mesh, Complex):
             raise InputError(f"apply moves a Complex, not {type(mesh).__name__}; call the map on an array")
+        if self.has_time:
+            raise InputError("a map of time moves a mesh at one time: use at_time(t).apply(mesh)")
         points = mesh.points
         if (points.shape[1], self.n_inputs) == (2, 3):
             points = in_space(points)
@@ -243,6 +252,11 @@ class _Derived(Map):
     def bounds(self) -> Floats:
         """(2, D) the lower and upper corner of the box round the domain."""
         return self._first.bounds
+
+    @property
+    def has_time(self) -> bool:
+        """Whether its last input is a time."""
+        return self._first.has_time
 
     def distance(self, x: ArrayLike) -> Floats:
         """(...,) how far each point is from the domain; NaN for one that is not finite."""

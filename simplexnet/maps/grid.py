@@ -126,6 +126,23 @@ class GridMap(Map):
         """(2, D) the lower and upper corner of the box round the grid."""
         return self.lattice.bounds
 
+    @property
+    def has_time(self) -> bool:
+        """Whether its last input is a time, as that of a series of scans is."""
+        return "t" in self.notes.get("input_names", ())
+
+    def at_time(self, t: float) -> GridMap:
+        """The map of space alone at one time, for a series of scans."""
+        if not (self.has_time and self.multilinear):
+            raise InputError("at_time takes a multilinear grid whose last input is the time")
+        *space, times = self.axes
+        steps = np.moveaxis(self.values, -2, 0).reshape(len(times), -1)
+        values = GridMap([times], steps, self.outside if self.reach < np.inf else "nearest")([t])
+        values = values.reshape(*self.lattice.shape[:-1], self.n_outputs)
+        placement = None if self.placement is None else np.delete(np.delete(self.placement, -2, 0), -2, 1)
+        notes = {name: note for name, note in self.notes.items() if name != "input_names"}
+        return self.replace(axes=space, values=values, placement=placement, notes=notes, outputs=self.outputs)
+
     @cached_property
     def has_gaps(self) -> bool:
         """Whether some values are NaN."""

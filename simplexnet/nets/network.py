@@ -124,6 +124,8 @@ class MapNetwork(nn.Module):
                 return self.forward(x, *more)
         rows = x if x.dim() == 2 else x.reshape(-1, self.in_features)
         y = self.rows(rows if x.dtype == self.dtype else rows.to(self.dtype), *more)
+        if rows.requires_grad and not y.requires_grad and torch.is_grad_enabled():  # Constant on each cell.
+            y = y + 0 * rows[:, :1].nan_to_num().to(y.dtype)
         y = y.to(x.dtype) if x.is_floating_point() and x.dtype != y.dtype else y
         return y if x.dim() == 2 else y.reshape(*x.shape[:-1], y.shape[1])
 

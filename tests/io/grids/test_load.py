@@ -105,6 +105,9 @@ def test_the_time_of_a_series_is_an_input():
     x, volumes = resampled("a.nii")
     halfway = sn.load_grid("a.nii")(np.c_[x, np.full(len(x), 3.75)])
     assert_allclose(halfway[:, 0], volumes[:, 1:3].mean(axis=1), atol=1e-12, rtol=0)
+    assert_allclose(sn.load_grid("a.nii").at_time(3.75)(x), halfway, atol=1e-12, rtol=0)
+    with pytest.raises(sn.InputError, match="at one time"):
+        sn.load_grid("a.nii").gradient().apply(sn.ball())
     assert_allclose(sn.load_grid("a.nii", step=-1)(x), volumes[:, 4:], atol=1e-12, rtol=0)
 
 

@@ -162,3 +162,9 @@ def test_the_dense_forms_go_through_the_plmap(form, outside):
     assert sn.compile(f.replace(multilinear=True), form).metadata()["error_kind"] == "proven"
     with pytest.raises(sn.LimitError, match="12 cells, over the limit of 11; raise max_cells"):
         sn.compile(f, form, max_cells=11)
+
+
+def test_a_network_that_is_constant_on_each_cell_has_zero_slopes():
+    x = torch.tensor([[0.2, 0.6]], dtype=torch.float64, requires_grad=True)
+    K = sn.box([0, 0], [1, 1]).with_data(cell_data={"label": np.array([3.0, 4])})
+    assert not torch.autograd.grad(sn.compile(sn.field_map(K, "label"))(x).sum(), x)[0].any()
