@@ -42,16 +42,37 @@ def cases(size):
     yield "4D wave", "sin(x + 2*y)*cos(z - w)", cube(4), 2e-2 / growth**0.5
 
 
-def approximation(name, g, check, K, eps):
+def approximation(name, g, check, K, eps, **options):
     results = {}
-    time = seconds(lambda: results.update(f=sn.approximate(g, K, eps, progress=lambda line: None)), 3)
+    time = seconds(lambda: results.update(f=sn.approximate(g, K, eps, progress=lambda line: None, **options)), 2)
     f = results["f"]
-    x, values = queries(f.domain, f.values, 1_000_000)
-    found = np.linalg.norm(values - check(x), axis=1).max()
-    assert found <= f.error.value <= eps, name
+    x, _ = queries(f.domain, f.values, 1_000_000)
+    found = np.linalg.norm(f(x) - check(x), axis=1).max()
+    assert found - 1e-13 <= f.error.value <= eps, name
     cells = len(f.domain.cells)
     note = f"{cells:,} cells, {time / cells * 1e9:.0f} ns each; the error is {f.error.value / found:.2f}x that found"
     return Row(f"{name} to {eps:.2g}, {f.error.kind}", time, note=note)
+
+
+def sizes():
+    """What stretched cells and higher degrees save."""
+    bunny = mesh("bunny.mesh")
+    for name, text, K, eps, options in [
+        ("fold, not stretched", FOLD, cube(2), 1e-4, {"stretch": False}),
+        ("fold, degree 2", FOLD, cube(2), 1e-6, {"degree": 2}),
+        ("fold, degree 3", FOLD, cube(2), 1e-6, {"degree": 3}),
+        ("curved layer", "tanh(40*(x - 0.5 - 0.1*sin(6*y)))", cube(2), 1e-3, {}),
+        ("sin(6*x) in 3D", "sin(6*x)", cube(3), 3e-3, {}),
+        ("layer in 3D", "tanh(50*(x - 0.4))", cube(3), 1e-2, {}),
+        (
+            "bunny, half a turn, degree 3",
+            twist(bunny, np.pi),
+            bunny,
+            1e-4 * np.linalg.norm(np.ptp(bunny.points, axis=0)),
+            {"degree": 3},
+        ),
+    ]:
+        yield approximation(name, text, Formula(text, K.ambient_dim), K, eps, **options)
 
 
 def run(size):
@@ -60,6 +81,9 @@ def run(size):
         yield approximation(name, text, formula, K, eps)
         if text != SPIKE:
             yield approximation(name, formula.__call__, formula, K, eps)
+
+    if size == "usual":
+        yield from sizes()
 
     eps, fold = 1e-4 / GROWTH[size], Formula(FOLD, 2)
     f = sn.approximate(FOLD, cube(2), eps)

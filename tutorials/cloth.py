@@ -35,7 +35,7 @@ print(f"proven {f.error.value:.3g}, found {found:.3g}")
 assert 0.9 * f.error.value < found <= f.error.value <= 1e-3
 
 # %% [markdown]
-# The cells crowd along the fold.
+# The cells crowd along the fold, and stretch along it.
 
 # %%
 figure = plt.figure(figsize=(10, 4.8), layout="constrained")
@@ -49,11 +49,13 @@ figure.savefig("cloth.png", dpi=120)
 
 # %% [markdown]
 # Error against size. Subdividing everywhere wastes cells away from the fold, and the paper's barycentric
-# subdivision also turns them into slivers.
+# subdivision also turns them into slivers. A higher degree makes the error fall faster.
 
 # %%
-adaptive = [sn.approximate(CLOTH, plane, eps) for eps in np.geomspace(1e-1, 1e-4, 7)]
-curves = {"adaptive, proven": [(len(g.domain.cells), g.error.value) for g in adaptive]}
+curves = {}
+for degree in (3, 2, 1):
+    adaptive = [sn.approximate(CLOTH, plane, eps, degree=degree) for eps in np.geomspace(1e-1, 1e-4, 5)]
+    curves[f"degree {degree}, proven"] = [(len(g.domain.cells), g.error.value) for g in adaptive]
 for method, rounds in (("edgewise", range(2, 9)), ("barycentric", range(2, 7))):
     meshes = [sn.subdivide(plane, method, times) for times in rounds]
     errors = [np.linalg.norm(sn.PLMap(K, cloth(K.points))(points) - cloth(points), axis=1).max() for K in meshes]
@@ -66,6 +68,6 @@ axes.set(xlabel="cells", ylabel="largest error")
 axes.legend()
 figure.savefig("cloth_error.png", dpi=120)
 
-(cells, error), edgewise, barycentric = (curve[-1] for curve in curves.values())
-assert cells < min(edgewise[0], barycentric[0])
+cubic, quadratic, (cells, error), edgewise, barycentric = (curve[-1] for curve in curves.values())
+assert cubic[0] < quadratic[0] < cells < min(edgewise[0], barycentric[0])
 assert 5 * error < edgewise[1] and 100 * error < barycentric[1]

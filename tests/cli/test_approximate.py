@@ -72,3 +72,10 @@ def test_mistakes_get_one_line_and_no_file(cli, tmp_path, arguments, message):
     run = cli("approximate", *arguments, "--eps", 0.1, "-o", "f.npz")
     assert run.status == 1 and message in run.err
     assert not (tmp_path / "f.npz").exists()
+
+
+def test_a_large_smooth_result_says_what_a_higher_degree_would_save(cli):
+    arguments = "approximate", "--map", "x*x + y*y*y", "--box", "0:1,0:1", "--eps", 1e-4, "-o", "f.npz", "--json"
+    assert cli(*arguments).json["with_degree_3"].startswith("2 cells, ")
+    facts = cli(*arguments, "--degree", 3, "--max-evaluations", 1000).json
+    assert facts["cells"] == 2 and facts["error_kind"] == "proven" and "with_degree_3" not in facts

@@ -1,24 +1,27 @@
 """simplexnet approximate"""
 
 import contextlib
+import functools
 import pkgutil
 import re
 import runpy
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from simplexnet._base.checks import given
-from simplexnet._base.errors import InputError
+from simplexnet._base.errors import InputError, SimplexnetError
 from simplexnet._base.files import is_archive, reading
+from simplexnet._base.reports import silent
 from simplexnet.cli.meshes import Step
 from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
 _FUNCTION = "A formula, module:function, file.py:function or a saved map"
+_LARGE = 10_000  # cells, from which on the report says what a higher degree would save
 
 
 def command(
@@ -28,6 +31,8 @@ def command(
     mesh: Annotated[Path | None, typer.Argument(help="The domain. A saved map with none gets a cage.")] = None,
     box: Annotated[str | None, typer.Option(help="A box as the domain: a range an axis, as in 0:1,-2:2.")] = None,
     dim: Annotated[int | None, typer.Option(help="3 keeps a flat mesh's z, for a map that reads it.")] = None,
+    degree: Annotated[int, typer.Option(help="Of the polynomial on each cell: 1, 2 or 3.")] = 1,
+    stretch: Annotated[bool, typer.Option(help="Let cells grow long where the map is straight.")] = True,
     target: Annotated[Path | None, typer.Option(help="A mesh to map into, by a simplicial map.")] = None,
     method: Annotated[str | None, typer.Option(help="With a target: local, or the paper's barycentric.")] = None,
     domain_homeomorphism: Annotated[
@@ -41,6 +46,7 @@ def command(
     prove: Annotated[bool, typer.Option(help="Prove a formula's error, or only sample it.")] = True,
     samples: Annotated[int | None, typer.Option(help="Points spread over the domain for a sampled error.")] = None,
     max_cells: Annotated[int | None, typer.Option(help="The budget of cells.")] = None,
+    max_evaluations: Annotated[int | None, typer.Option(help="The budget of points to call the map on.")] = None,
     form: Form = "routed",
     float32: Float32 = False,
     origin: Origin = False,
@@ -67,10 +73,25 @@ def command(
             curvature=curvature,
             samples=samples,
             max_cells=max_cells,
+            max_evaluations=max_evaluations,
             outside=outside,
         )
-        f = approximate(_function(g), K, eps, prove=prove, progress=show, **options)
-    report(write_map(f, output, form, float32, origin=origin, reach=reach), as_json)
+        run = functools.partial(approximate, _function(g), K, eps, prove=prove)
+        f = run(degree=degree, stretch=stretch, progress=show, **options)
+        worth_trying = degree == 1 and not {"target", "max_evaluations"} & set(options) and samples != 0
+        savings = _savings(run, f) if worth_trying else {}
+    report(write_map(f, output, form, float32, origin=origin, reach=reach) | savings, as_json)
+
+
+def _savings(run: Callable[..., Any], f: Any) -> dict[str, str]:
+    """What the higher degrees would take, where `f` is large and they store under half its values."""
+    cells, facts = len(f.domain.cells), {}
+    for degree in (2, 3) if cells >= _LARGE else ():
+        with contextlib.suppress(SimplexnetError):  # A kink costs as many cells at any degree.
+            other = run(degree=degree, max_cells=cells // degree**f.domain.dim, progress=silent)
+            if (saving := len(f.values) / len(other.values)) >= 2:
+                facts[f"with_degree_{degree}"] = f"{len(other.domain.cells):,} cells, {saving:.3g} times fewer values"
+    return facts
 
 
 def _box(text: str) -> Any:

@@ -144,8 +144,16 @@ class ElementMesh:
     @cached_property
     def is_affine(self) -> bool:
         """Whether every element is, up to rounding, the image of its reference shape under an affine map."""
-        rounding = 64 * np.finfo(np.float64).eps * np.abs(self.origins).max(axis=1)
-        return bool((lengths(self.bulges) <= STRAIGHT * self.sizes + rounding).all())
+        for own, rows in self.by_kind():
+            places = np.c_[own.nodes, np.ones(len(own.nodes))]
+            misfit = np.eye(len(places)) - places @ np.linalg.pinv(places)
+            for start in range(rows.start, rows.stop, 4096):
+                x = self.points[self.nodes[start : min(start + 4096, rows.stop), : len(places)]]
+                offsets, rounding = x - x[:, :1], 8 * np.finfo(np.float64).eps * np.abs(x[:, :1])
+                sizes = np.abs(offsets).max(axis=(1, 2), keepdims=True)
+                if self.tapers.any() or (np.abs(misfit @ offsets) > STRAIGHT * sizes + rounding).any():
+                    return False
+        return True
 
     @cached_property
     def is_straight(self) -> bool:

@@ -100,19 +100,21 @@ class Bisection:
     def depths(self) -> Array:
         return self._tables.depths[: self._n_cells]
 
-    def bisect(self, marked: Ints, *, partly: bool = False) -> Cut:
+    def bisect(self, marked: Ints, edges: Ints | None = None, *, partly: bool = False) -> Cut:
         """Halve the cells in rows `marked`, and whatever others keep the complex conforming.
 
+        `edges`, (c, 2) vertices, says where to cut each cell, and then shapes are not looked after.
         A round that would pass `max_cells` raises, or with `partly` stops there and sets `full`.
         """
         marked = np.array(marked, np.int64)
-        marked = marked[self.cells[marked, 0] != self.cells[marked, -1]]  # A point has no edge.
+        if edges is None:  # A point has no edge.
+            marked, edges = marked[self.cells[marked, 0] != self.cells[marked, -1]], np.empty((0, 2), np.int64)
         while len(marked) and not self.full:
             t, block = self._tables, marked[:_BLOCK]
             done, self._n_points, self._n_cells = kernels.bisect_cells(
-                t, block, self._n_points, self._n_cells, min(len(t.cells), self.max_cells), self.corners
+                t, block, edges, self._n_points, self._n_cells, min(len(t.cells), self.max_cells), self.corners
             )
-            marked = marked[done:]
+            marked, edges = marked[done:], edges[done:]
             if done < len(block):
                 self._make_room()
         if self.full and not partly:

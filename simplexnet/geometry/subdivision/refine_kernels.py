@@ -144,16 +144,18 @@ def link_cells(t: Tables, n_cells: int, corners: Size) -> None:
 
 @hot_kernel
 def bisect_cells(
-    t: Tables, marked: Ints, n_points: int, n_cells: int, room: int, corners: Size
+    t: Tables, marked: Ints, edges: Ints, n_points: int, n_cells: int, room: int, corners: Size
 ) -> tuple[int, int, int]:
     """Cut each marked cell that is still uncut, while there is room for a vertex and for `room` cells.
 
+    If `edges` has rows, each is the edge to cut in a marked cell, whichever leads there.
     Returns how many of `marked` are done, and the new numbers of vertices and cells.
     """
     for done in range(len(marked)):
         if t.origin[marked[done]] != END:
             continue
-        t.path[0, 0], t.path[0, 1] = _leading_edge(t, marked[done], corners)
+        edge = (edges[done, 0], edges[done, 1]) if len(edges) else _leading_edge(t, marked[done], corners)
+        t.path[0, 0], t.path[0, 1] = edge
         depth = 0
         while depth >= 0:
             a, b = t.path[depth, 0], t.path[depth, 1]
@@ -161,7 +163,7 @@ def bisect_cells(
                 a, b = b, a
             if n_points == len(t.points) or n_cells + t.degree[a] > room:
                 return done, n_points, n_cells
-            higher = _higher_edge(t, a, b, corners)
+            higher = (END, END) if len(edges) else _higher_edge(t, a, b, corners)
             if higher[0] == END:
                 n_cells = _cut(t, a, b, n_points, n_cells, corners)
                 n_points += 1

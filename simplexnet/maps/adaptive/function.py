@@ -13,26 +13,36 @@ from simplexnet._base.reports import place
 BATCH = 1 << 16  # points a call: enough to hide the call's cost, and few enough for a wide network
 
 
+class Stuck(Exception):
+    """An estimator cannot go on. The loop turns this into a `ToleranceError` that holds the map so far."""
+
+
+class Spent(Stuck):
+    """The function may not be called again."""
+
+
 class Function:
     """A NumPy function, a torch module or a map, as a checked function from (n, D) to (n, m) float64.
 
     Attributes
     ----------
     evaluations
-        How many points it was called on.
+        How many points it was called on. A call that would take that past `budget` raises `Spent`.
     rounding
         The relative spacing of the numbers that it returns.
     """
 
-    def __init__(self, g: Callable[[Any], Any], name: str = "g") -> None:
+    def __init__(self, g: Callable[[Any], Any], name: str = "g", budget: int | None = None) -> None:
         if not callable(g):
             raise InputError(f"{name} must be a function, a map or a formula, not a {type(g).__name__}")
-        self.g, self.name = g, name
+        self.g, self.name, self.budget = g, name, budget
         self.evaluations = 0
         self.rounding = float(np.finfo(np.float64).eps)
         self._width: int | None = None
 
     def __call__(self, x: Floats) -> Floats:
+        if self.budget is not None and self.evaluations + len(x) > self.budget:
+            raise Spent(f"it needs more than {self.budget:,} evaluations of {self.name}; raise eps or max_evaluations")
         parts = [self._batch(x[start : start + BATCH]) for start in range(0, len(x), BATCH)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts or [np.empty((0, self._width or 1))])
 

@@ -15,8 +15,8 @@ from simplexnet._base.checks import Floats, Ints, positive
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import place
 from simplexnet.geometry.subdivision.refine import Bisection
-from simplexnet.maps.adaptive.estimator import Batch, ErrorEstimator, Stuck, missed
-from simplexnet.maps.adaptive.function import Function
+from simplexnet.maps.adaptive.estimator import Batch, ErrorEstimator, missed, model_bounds
+from simplexnet.maps.adaptive.function import Function, Stuck
 
 _LATTICE = 1 << 16  # points in one cell, past which the cell is cut
 _EVALUATIONS = 100  # for each cell of the budget
@@ -34,6 +34,7 @@ class LipschitzEstimator(ErrorEstimator):
         super().__init__(g, mesh)
         self.notes |= constants
         self.lipschitz, self.curvature = (constants.get(name, math.inf) for name in given)
+        self.aim = 0.7 if curvature is None else 0.9
         # Rounding inside g follows its overall size and slope, even where its value is near zero.
         self._size = lengths(self.values).max()
         self._slope = lengths(np.ptp(self.values, axis=0)) / (lengths(np.ptp(mesh.points, axis=0)) or 1)
@@ -58,7 +59,7 @@ class LipschitzEstimator(ErrorEstimator):
 
     def bound(self, batch: Batch) -> Floats:
         dim = batch.cells.shape[1] - 1
-        room = batch.goals - 1.05 * self.model_bounds(batch)
+        room = batch.goals - 1.05 * model_bounds(batch.errors, dim, 2)
         # Near the goal a proof needs a lattice so fine that halving the cell is cheaper.
         rows = np.flatnonzero(room >= batch.goals * (0.25 if self.curvature == math.inf else 0.03))
         steps = np.maximum(self._steps(batch.cells[rows], room[rows]), 2)

@@ -7,7 +7,7 @@ of the intersection. The largest of those lengths is the error.
 import numpy as np
 
 from simplexnet._base.checks import Floats
-from simplexnet._base.errors import InputError, OutsideError
+from simplexnet._base.errors import OutsideError
 from simplexnet._base.reports import place
 from simplexnet.geometry.charts import build_charts
 from simplexnet.geometry.locate.overlay import (
@@ -53,8 +53,6 @@ class OverlayEstimator(ErrorEstimator):
 
     def __init__(self, g: PLMap, mesh: Bisection) -> None:
         K = mesh.original
-        if K.ambient_dim != g.domain.ambient_dim:
-            raise InputError(f"K has {K.ambient_dim} coordinates, and the map's domain has {g.domain.ambient_dim}")
         self.fine = g
         self.kind = "exact" if K.dim == K.ambient_dim else "proven"
         super().__init__(Function(self._values_within), mesh)

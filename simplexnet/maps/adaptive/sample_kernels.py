@@ -1,104 +1,115 @@
-"""Samples of a function on cells, and what they say of the error of its linear interpolant.
+"""Samples of a function on cells, and what they say of the error of its interpolant.
 
-The error vanishes at a cell's corners. With its values at the edges' midpoints it has a quadratic model.
+With the values on a lattice of one degree more than the interpolant's, the error has a polynomial model.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.jit import Size, hot_kernel, inline
 
-NONE = 0  # Edge 0 is never used, so that new rows of zeros are empty.
+NONE = 0  # Node 0 is never used, so that new rows of zeros are empty.
+WHOLE = 12  # Weights are counted in twelfths, so that lattices of degrees 2 to 4 share their nodes.
 
 
-class Edges(NamedTuple):
-    """The edges whose midpoints were sampled. Those with one newer end form a binary trie on the older."""
+class Nodes(NamedTuple):
+    """The points between vertices that were sampled. Those with one newest vertex form a binary trie on their keys."""
 
     first: Array  # (n, 1) int32: the root of each vertex's trie
-    nodes: Array  # (e, 3) int32: two children, and the older end
-    values: Floats  # (e, m) the function at the midpoint
+    children: Array  # (e, 2) int32
+    keys: Array  # (e,) uint64: the sum of each vertex's weight times a hash of its number
+    values: Floats  # (e, m) the function there
+
+
+@inline
+def _hashed(vertex: int) -> np.uint64:
+    bits = np.uint64(vertex + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> np.uint64(32)) * np.uint64(0xD6E8FEB86659FD93)
+    return bits ^ bits >> np.uint64(32)
 
 
 @hot_kernel
-def find_edges(edges: Edges, count: int, points: Floats, cells: Ints, ids: Ints, midpoints: Floats) -> int:
-    """Write the number of each cell's edges (i, j), j < i, to `ids`, and return the new count of edges.
+def find_nodes(nodes: Nodes, count: int, points: Floats, cells: Ints, weights: Ints, ids: Ints, x: Floats) -> int:
+    """Write to `ids` the number of each cell's nodes with these `weights`, and return the new count of nodes.
 
-    The midpoints of edges not seen before go to `midpoints`.
+    The positions of those not seen before go to `x`.
     """
     known = count
     for cell in range(len(cells)):
-        pair = 0
-        for i in range(cells.shape[1]):
-            for j in range(i):
-                newer, older = max(cells[cell, i], cells[cell, j]), min(cells[cell, i], cells[cell, j])
-                table, row, side, bits = edges.first, newer, 0, older
-                while table[row, side] != NONE and edges.nodes[table[row, side], 2] != older:
-                    table, row, side, bits = edges.nodes, table[row, side], bits & 1, bits >> 1
-                if table[row, side] == NONE and newer != older:
-                    table[row, side], edges.nodes[count, 2] = count, older
-                    for axis in range(points.shape[1]):
-                        midpoints[count - known, axis] = 0.5 * (points[newer, axis] + points[older, axis])
-                    count += 1
-                ids[cell, pair] = table[row, side]
-                pair += 1
+        for node in range(len(weights)):
+            newest, key = 0, np.uint64(0)
+            for i in range(cells.shape[1]):
+                if weights[node, i]:
+                    newest = max(newest, cells[cell, i])
+                    key += np.uint64(weights[node, i]) * _hashed(cells[cell, i])
+            table, row, side, bits = nodes.first, newest, 0, key
+            while table[row, side] != NONE and nodes.keys[table[row, side]] != key:
+                table, row, side, bits = nodes.children, table[row, side], int(bits >> np.uint64(63) != 0), bits + bits
+            if table[row, side] == NONE:
+                table[row, side], nodes.keys[count] = count, key
+                for axis in range(points.shape[1]):
+                    total, low, high = 0.0, math.inf, -math.inf
+                    for i in range(cells.shape[1]):
+                        if weights[node, i]:
+                            own = points[cells[cell, i], axis]
+                            total, low, high = total + weights[node, i] / WHOLE * own, min(low, own), max(high, own)
+                    x[count - known, axis] = min(max(total, low), high)
+                count += 1
+            ids[cell, node] = table[row, side]
     return count
 
 
 @hot_kernel
-def midpoint_errors(values: Floats, cells: Ints, ids: Ints, middles: Floats, errors: Floats, largest: Floats) -> None:
-    """Write the (c, pairs, m) error at each edge's midpoint, and the greatest length in each cell."""
-    for cell in range(len(cells)):
-        pair, most = 0, 0.0
-        for i in range(cells.shape[1]):
-            for j in range(i):
-                square = 0.0
-                for axis in range(values.shape[1]):
-                    mean = 0.5 * (values[cells[cell, i], axis] + values[cells[cell, j], axis])
-                    error = 0.0 if ids[cell, pair] == NONE else middles[ids[cell, pair], axis] - mean
-                    errors[cell, pair, axis] = error
-                    square += error * error
-                most = max(most, square)
-                pair += 1
+def node_errors(nodal: Floats, shapes: Floats, errors: Floats, largest: Floats) -> None:
+    """Take the interpolants of `nodal`, (c, w, m), from the (c, r, m) values `errors` at nodes with (r, w) `shapes`.
+
+    Writes the greatest length in each cell.
+    """
+    for cell in range(len(nodal)):
+        most = 0.0
+        for node in range(len(shapes)):
+            square = 0.0
+            for axis in range(nodal.shape[2]):
+                error = errors[cell, node, axis] - nodal[cell, 0, axis]
+                for i in range(1, nodal.shape[1]):
+                    error -= shapes[node, i] * (nodal[cell, i, axis] - nodal[cell, 0, axis])
+                errors[cell, node, axis] = error
+                square += error * error
+            most = max(most, square)
         largest[cell] = math.sqrt(most)
 
 
 @inline
-def quadratic_bound(net: Floats) -> float:
-    """A bound over a simplex on the length of the quadratic with this (d + 1, d + 1, m) Bernstein net.
-
-    It is the longest control point after one edgewise subdivision. For a quadratic that vanishes at the
-    corners, the longest one before it, times d / (d + 1), is a bound as well.
-    """
-    n = len(net)
-    finer, corner, edge = 0.0, 0.0, 0.0
-    for i in range(n):
-        for k in range(i, n):
-            for j in range(k, n):
-                for h in range(j, n):
-                    square = 0.0
-                    for axis in range(net.shape[2]):
-                        square += (net[k, i, axis] + net[h, i, axis] + net[j, k, axis] + net[h, j, axis]) ** 2
-                    finer = max(finer, square)
-            square, bulge = 0.0, 0.0
-            for axis in range(net.shape[2]):
-                square += net[i, i, axis] ** 2
-                bulge += (net[k, i, axis] - 0.5 * (net[i, i, axis] + net[k, k, axis])) ** 2
-            corner, edge = max(corner, square), max(edge, bulge)
-    return min(0.25 * math.sqrt(finer), math.sqrt(corner) + math.sqrt(edge) * (n - 1) / n)
+def hull_bound(values: Floats, hull: Floats, first: int, net: Floats) -> float:
+    """The longest control point of the polynomial with (m, r) `values` at the nodes from `first` on, and else zero."""
+    count, most = hull.shape[1], 0.0
+    for point in range(count):
+        net[1, point] = 0.0
+    for axis in range(values.shape[0]):
+        for point in range(count):
+            net[0, point] = 0.0
+        for node in range(values.shape[1]):
+            value = values[axis, node]
+            for point in range(count if value else 0):
+                net[0, point] += value * hull[first + node, point]
+        for point in range(count):
+            net[1, point] += net[0, point] * net[0, point]
+    for point in range(count):
+        most = most if most >= net[1, point] or most != most else net[1, point]
+    return math.sqrt(most)
 
 
 @hot_kernel
-def model_bounds(errors: Floats, net: Floats, bounds: Floats) -> None:
-    """Bound each cell's quadratic model. `net` is (d + 1, d + 1, m) zeros."""
+def model_bounds(errors: Floats, hull: Floats, values: Floats, net: Floats, bounds: Floats) -> None:
+    """Bound each cell's model, which vanishes at the corners. `values`, (m, r), and `net`, (2, q), are to work in."""
     for cell in range(len(errors)):
-        pair = 0
-        for i in range(len(net)):
-            for j in range(i):
-                for axis in range(net.shape[2]):
-                    net[i, j, axis] = 2 * errors[cell, pair, axis]
-                pair += 1
-        bounds[cell] = quadratic_bound(net)
+        for node in range(errors.shape[1]):
+            for axis in range(errors.shape[2]):
+                values[axis, node] = errors[cell, node, axis]
+        bounds[cell] = hull_bound(values, hull, len(hull) - errors.shape[1], net)
 
 
 @hot_kernel
@@ -123,36 +134,27 @@ def place_probes(
 
 @hot_kernel
 def compare_probes(
-    values: Floats,
-    cells: Ints,
-    errors: Floats,
-    starts: Ints,
-    stops: Ints,
-    weights: Floats,
-    y: Floats,
-    found: Floats,
+    nodal: Floats, errors: Floats, starts: Ints, stops: Ints, shapes: Floats, models: Floats, y: Floats, found: Floats,
     worst: Ints,
-    corners: Size,
-) -> None:
+) -> None:  # fmt: skip
     """Write each cell's largest error at its probes and largest misfit of its model to `found`, (2, c).
 
-    `worst`, (2, c), gets the probes where they are, counted from the cell's first.
+    `shapes` and `models` have the shape functions of both at each probe. `worst`, (2, c), gets the probes where the
+    two are, counted from the cell's first.
     """
     row = 0
-    for cell in range(len(cells)):
+    for cell in range(len(nodal)):
         largest, misfit = -1.0, -1.0
         for probe in range(starts[cell], stops[cell]):
             square, residue = 0.0, 0.0
-            for axis in range(values.shape[1]):
-                origin = values[cells[cell, 0], axis]
-                error, model, pair = y[row, axis] - origin, 0.0, 0
-                for i in range(1, len(corners)):
-                    error -= weights[probe, i] * (values[cells[cell, i], axis] - origin)
-                    for j in range(i):
-                        model += weights[probe, i] * weights[probe, j] * errors[cell, pair, axis]
-                        pair += 1
+            for axis in range(nodal.shape[2]):
+                error, model = y[row, axis] - nodal[cell, 0, axis], 0.0
+                for i in range(1, nodal.shape[1]):
+                    error -= shapes[probe, i] * (nodal[cell, i, axis] - nodal[cell, 0, axis])
+                for i in range(errors.shape[1]):
+                    model += models[probe, i] * errors[cell, i, axis]
                 square += error * error
-                residue += (error - 4 * model) ** 2
+                residue += (error - model) ** 2
             if square > largest:
                 largest, worst[0, cell] = square, probe - starts[cell]
             if residue > misfit:

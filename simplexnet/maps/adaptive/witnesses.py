@@ -8,6 +8,7 @@ import numpy as np
 from simplexnet._base.arrays import ranges
 from simplexnet._base.checks import Floats, Ints
 from simplexnet.geometry.subdivision.refine import Bisection, Cut
+from simplexnet.maps.adaptive.lattice import shape_functions
 
 
 class Witnesses:
@@ -34,20 +35,21 @@ class Witnesses:
         inside = self._weights(candidates, moved[owners]).min(axis=1)
         self.rows[moved] = candidates[np.lexsort((-inside, owners))[starts]]
 
-    def errors(self, rows: Ints, values: Floats) -> Floats:
-        """(c,) the largest error of the interpolant of `values` at the witnesses in each of these cells."""
+    def errors(self, rows: Ints, nodal: Floats, degree: int) -> Floats:
+        """(c,) the largest error of the interpolants of `nodal` at the witnesses in each of these cells."""
         largest = np.zeros(len(rows))
         here = np.flatnonzero(np.isin(self.rows, rows, kind="table"))
         if len(here):
             holders, order = self.rows[here], np.argsort(rows)
-            linear = np.einsum("wi,wim->wm", self._weights(holders, here), values[self.mesh.cells[holders]])
             owners = order[np.searchsorted(rows, holders, sorter=order)]
-            np.maximum.at(largest, owners, np.linalg.norm(self.y[here] - linear, axis=1))
+            f = np.einsum("wi,wim->wm", shape_functions(self._weights(holders, here), degree), nodal[owners])
+            np.maximum.at(largest, owners, np.linalg.norm(self.y[here] - f, axis=1))
         return largest
 
     def _weights(self, rows: Ints, witnesses: Ints) -> Floats:
         """(c, d + 1) the barycentric weights of a witness in each cell, which may be flat."""
+        rows, which = np.unique(rows, return_inverse=True)
         corners = self.mesh.points[self.mesh.cells[rows]]
         inverses = np.linalg.pinv(corners[:, 1:] - corners[:, :1])
-        rest = np.einsum("cx,cxi->ci", self.x[witnesses] - corners[:, 0], inverses)
+        rest = np.einsum("cx,cxi->ci", self.x[witnesses] - corners[which, 0], inverses[which])
         return np.column_stack([1 - rest.sum(axis=1), rest])

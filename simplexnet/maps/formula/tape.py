@@ -87,13 +87,23 @@ class Tape:
                     values.append(UFUNCS[operation](*(first, values[b])[: UFUNCS[operation].nin]))
         return np.column_stack([np.broadcast_to(values[row], len(x)) for row in outputs])
 
-    def derivatives(self, outputs: list[int], dim: int) -> tuple[Ints, Ints]:
-        """Append the gradients, (m, D), and Hessians, (m, D, D), of these rows, and return where they are."""
-        gradients = np.array([self._partial(outputs, axis) for axis in range(dim)]).T.copy()
-        hessians = np.empty((len(outputs), dim, dim), np.int64)
-        for i, j in itertools.combinations_with_replacement(range(dim), 2):
-            hessians[:, i, j] = hessians[:, j, i] = self._partial(gradients[:, i].tolist(), j)
-        return gradients, hessians
+    def derivatives(self, outputs: list[int], dim: int, order: int) -> tuple[Ints, Ints, Ints, Ints]:
+        """Append the T derivatives of these rows up to an order, from the lowest order up.
+
+        Returns the length of the tape after each order; the (m, T) rows; where each order starts among the T; and
+        for each the earlier one that it is the derivative of, along which axis, and its order along that.
+        """
+        places: dict[tuple[int, ...], int] = {(): 0}
+        rows, steps = [outputs], [(0, 0, 1)]
+        stops, starts = [len(self.rows)], [0, 1]
+        for count in range(1, order + 1):
+            for axes in itertools.combinations_with_replacement(range(dim), count):
+                places[axes] = len(rows)
+                steps.append((earlier := places[axes[:-1]], axes[-1], axes.count(axes[-1])))
+                rows.append(self._partial(rows[earlier], axes[-1]))
+            stops.append(len(self.rows))
+            starts.append(len(rows))
+        return np.array(stops), np.array(rows).T.copy(), np.array(starts), np.array(steps)
 
     def _partial(self, outputs: list[int], axis: int) -> list[int]:
         needed = set(outputs)

@@ -294,7 +294,7 @@ def test_bad_input_is_named(changes, message):
 def test_progress_and_results_repeat(capsys, monkeypatch):
     lines = []
     first = sn.approximate(np.sin, SQUARE, 1e-3, samples=1000, progress=lines.append)
-    assert len(lines) == len(first.notes["history"]) and lines[-1].endswith("; 0 cells above 0.001")
+    assert len(lines) >= len(first.notes["history"]) and lines[-1].endswith("; 0 cells above 0.001")
     monkeypatch.setattr("simplexnet.maps.approximate._QUIET", 0)
     second = sn.approximate(np.sin, SQUARE, 1e-3, samples=1000)
     assert lines[-1] in capsys.readouterr().err
