@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet._base.errors import InputError
 from simplexnet._base.reports import place
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.locate.overlay import as_cutters, largest_gaps, neighbouring_pairs, rim, worst_of_each
@@ -76,7 +77,10 @@ def conflicts(f: Any, tolerance: float | None = None) -> Conflicts:
     Conflicts
         `cells`, `positions` and `gaps`, with no rows if the map has one value everywhere.
     """
-    f = getattr(f, "on_split", f)
+    if not hasattr(f := getattr(f, "on_split", f), "locator"):
+        raise InputError(
+            f"conflicts are found between the cells of a PLMap or an ElementMap, not of a {type(f).__name__}"
+        )
     K, locator = f.domain, f.locator
     floor, noise = agreement(f.values), locator.rounding
     pieces = Pieces(K.points, K.cells, f.values)

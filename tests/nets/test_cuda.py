@@ -8,6 +8,7 @@ import torch
 
 import simplexnet as sn
 from simplexnet.nets.export.runtime import onnx_function
+from tests.maps.results import block
 from tests.nets.samples import awkward_points, graded, wavy
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -49,6 +50,31 @@ def test_a_graph_of_fixed_shape_can_be_captured(domain):
     x.copy_(points)
     graph.replay()
     assert_same(y, expected)
+
+
+def cube_map(times=None):
+    K = graded(3, 200)
+    return sn.TimeMap(K, times, [np.sin(t + K.points) for t in times]) if times else wavy(K)
+
+
+KINDS = {
+    "curved": lambda: sn.field_map(block("tetra10", 3), "u"),
+    "hexahedra": lambda: sn.field_map(block("hexahedron", 3), "u"),
+    "cubic": lambda: sn.approximate("sin(3*x*y)", sn.box([0, 0], [1, 1]), 1e-5, degree=3),
+    "time": lambda: cube_map([0, 1, 3]),
+    "gradient": lambda: cube_map().gradient(),
+    "grid": lambda: sn.grid_map([np.arange(5.0) ** 2] * 3, np.random.default_rng(0).random((5, 5, 5, 2))),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_other_kinds_of_map(kind, tmp_path):
+    net = sn.compile(f := KINDS[kind]())
+    points = f.sample_points(500)
+    x, expected = torch.tensor(points).cuda(), torch.tensor(f(points))
+    sn.export(net, tmp_path / "net.pt")
+    for run in (net.cuda(), torch.jit.load(tmp_path / "net.pt", "cuda")):
+        assert_same(run(x), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize("domain", ["interval", "plane", "volume"])
