@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from simplexnet._base.arrays import in_space, lengths, unit
 from simplexnet._base.checks import Array, Floats, Ints
+from simplexnet.geometry.locate.gridless import Gridless
 from simplexnet.geometry.locate.index import Location, interpolation_matrix
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.maps.distortion.energy import Springs
@@ -112,7 +113,7 @@ class Matcher:
         a, b = self.moving, self.still
         ours, theirs = a.vertices, b.vertices[self._seekers]
         there = self._locator.closest(x[ours])
-        here = Locator(Complex.trusted(a.cells, x.view())).closest(self._points[theirs])
+        here = Gridless(Complex.trusted(a.cells, x.view())).closest(self._points[theirs])
         design = sparse.vstack([sparse.eye_array(a.count, format="csr")[ours], a.mixing(here)], format="csr")
         targets = np.vstack([(onto := b.mixing(there)) @ self._points, self._points[theirs]])
         normals, distances = unit(design @ a.normals(x)), np.append(there.distance, here.distance)

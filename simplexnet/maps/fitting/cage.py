@@ -14,6 +14,7 @@ from simplexnet._base.errors import LimitError
 from simplexnet._base.reports import Progress
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.charts import build_charts
+from simplexnet.geometry.locate.gridless import Gridless
 from simplexnet.geometry.locate.index import interpolation_matrix
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.meshing.shapes import box
@@ -43,7 +44,7 @@ class Constraints:
 
     def __init__(self, K: Complex, x: Floats) -> None:
         self.x = x
-        self.cell, self.weights, _ = Locator.of(K)(x)
+        self.cell, self.weights, _ = (Gridless(K) if len(x) <= len(K.cells) < 1000 else Locator.of(K))(x)
 
     def matrix(self, K: Complex) -> sparse.csr_array:
         """The sparse (N, n) matrix that takes values at the vertices of `K` to values at the points."""

@@ -50,8 +50,8 @@ def fit(
         (N, D) points and (N, m) their images; a flat array is one column. Or two poses of one mesh.
     eps
         The distance, in units of `y`, within which every pair must be met. Without it, resolution and
-        smoothing are chosen by validation on held-out pairs, so that noise is not fitted. Up to 30 points are
-        taken for landmarks, and met.
+        smoothing are chosen by validation on held-out pairs, so that noise is not fitted. Up to 30 points that
+        move within the plane or space are taken for landmarks, and met.
     cage
         A mesh that contains the points, to use in place of a box. It is refined only if `eps` needs that.
     one_to_one
@@ -90,7 +90,7 @@ def fit(
     if one_to_one and not is_motion:
         raise InputError("one_to_one applies to a map from the plane to the plane, or from space to space")
     sites, show = point_numbers(x), progress or silent
-    by_spline = cage is None and x.shape[1] <= 3 and x.shape[1] < sites.max() < MOST_POINTS
+    by_spline = cage is None and x.shape[1] < sites.max() < MOST_POINTS.get(x.shape[1], 0)
 
     def fitted(cells: int | None) -> PLMap:
         growing = Cage(x if cage is None else cage, y.shape[1], margin=margin, max_cells=max_cells)

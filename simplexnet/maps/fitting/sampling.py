@@ -11,9 +11,11 @@ from simplexnet.maps.fitting.cage import Cage, Constraints
 from simplexnet.maps.fitting.spline import Spline, smoothing_spline
 from simplexnet.topology.complex import Complex
 
-MOST_POINTS = 1000  # Up to here one dense solve is quicker than a cage's many sparse ones.
-TRUSTED = 30  # So few points cannot tell noise from shape, and are taken for landmarks.
-CELLS = {1: (8000, 8000), 2: (12_000, 60_000), 3: (20_000, 200_000)}  # for many points, and for landmarks
+MOST_POINTS = {1: 400, 2: 1000, 3: 1000}  # Up to here one dense solve is quicker than a cage's many sparse ones.
+TRUSTED = 30  # So few points of a motion cannot tell noise from shape, and are taken for landmarks.
+CELLS, FEW = {1: 8000, 2: 60_000, 3: 200_000}, 20  # for up to so few points or outputs; in inverse proportion for more
+EACH = {1: 20, 2: 20, 3: 40}  # cells for each point, at least
+ROUNDS = {1: 14, 2: 12, 3: 17}  # of halving; landmarks get cells an eighth as wide
 KINK = 0.02  # of the map's typical slope: the change of slope from one cell to the next that does not show
 AT_PAIRS, IN_MARGIN = 3.0, 0.4  # how much a kink counts in a cell that holds a pair, and beyond the points' box
 CLOSURE = 3.0  # about the factor by which whole halvings and conformity add to the cells that are needed
@@ -35,9 +37,10 @@ def sampled_spline(cage: Cage, x: Floats, y: Floats, sites: Ints, trusted: bool,
     """Fit the mean image of each distinct point, which `sites` numbers, and sample that on a refinement of the box."""
     counts, points = np.bincount(sites), np.empty((sites.max() + 1, x.shape[1]))
     points[sites], means = x, np.column_stack([np.bincount(sites, column) for column in y.T]) / counts[:, None]
-    spline, response, smoothing, predicted = smoothing_spline(points, means, trusted or len(points) <= TRUSTED)
-    fewest, most = CELLS[x.shape[1]]
-    cells = min(max(fewest, most * TRUSTED // max(len(points), TRUSTED)), cage.max_cells // 2, cells or most)
+    are_landmarks = len(points) <= TRUSTED and x.shape[1] == y.shape[1] > 1
+    spline, response, smoothing, predicted = smoothing_spline(points, means, trusted or are_landmarks)
+    most = max(EACH[x.shape[1]] * len(points), CELLS[x.shape[1]] * FEW // max(len(points), y.shape[1], FEW))
+    cells = min(most, cage.max_cells // 2, cells or most)
     constraints, at_pairs = Constraints(cage.complex, points), spline(points)
     K, table = _refined(Bisection(cage.complex, max(cells, len(cage.complex.cells))), spline, constraints, at_pairs)
 
@@ -62,7 +65,7 @@ def _refined(mesh: Bisection, spline: Spline, constraints: Constraints, at_pairs
     departures, lower, upper = at_pairs - spline.trend(x), x.min(axis=0) - side / 4, x.max(axis=0) + side / 4
     # A new vertex shows the curvature along the edge that it halves, and a pair shows it within its cell.
     curvatures = np.zeros(len(values))
-    for turn in range(5 * dim + 2):
+    for turn in range(ROUNDS[dim] + 3 * dim * (len(x) <= TRUSTED)):
         sizes = side * np.exp2(mesh.depths / -dim)
         kinks = sizes * np.maximum.reduce([curvatures[corner] for corner in mesh.cells.T])
         found = np.einsum("ni,nim->nm", constraints.weights, values[mesh.cells[constraints.cell]])

@@ -17,7 +17,10 @@ ENTRIES = 1 << 15  # of the kernel at a time, which stay in the cache
 
 
 class Spline(NamedTuple):
-    """An affine trend, plus a sum of r^2 log r about some centres, plus an affine function of its own."""
+    """An affine trend, plus a sum of r^2 log r about some centres, plus an affine function of its own.
+
+    On a line the sum is of r^3, which gives the natural cubic spline.
+    """
 
     trend: Trend
     extent: float  # the unit of length
@@ -81,6 +84,6 @@ def smoothing_spline(x: Floats, y: Floats, trusted: bool) -> Smoothed:
 
 def _fill(x: Floats, centres: Floats, table: Floats) -> Floats:
     squares, count = cdist(x, centres, "sqeuclidean"), len(centres)
-    np.multiply(squares, np.log(squares + 1e-300), out=table[:, :count])
+    np.multiply(squares, np.log(squares + 1e-300) if x.shape[1] > 1 else np.sqrt(squares), out=table[:, :count])
     table[:, count], table[:, count + 1 :] = 1, x
     return table

@@ -46,7 +46,7 @@ def unfolded(fit: Callable[[int | None], PLMap], x: Floats, wanted: bool | None,
     if wanted is False or not (folds.any() or (wanted and _overlaps(f))):
         return f
     if wanted or (len(points := distinct_points(x)) <= LANDMARKS and not _show_fold(f, x[points], folds)):
-        g = fit(CELLS) if len(K.cells) > CELLS and len(x) <= MOST_POINTS else f
+        g = fit(CELLS) if len(K.cells) > CELLS and len(x) <= MOST_POINTS[K.dim] else f
         for stiffness in MARGINS:
             if (values := _without_folds(g, x, stiffness, progress)) is None:
                 break

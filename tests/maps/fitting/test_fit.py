@@ -244,6 +244,12 @@ def test_landmarks_are_met_by_the_thin_plate_spline_with_no_crease(dim, eps):
     assert largest_kink(f, dim) < largest_kink(spline, dim) + 0.1
 
 
+def test_a_few_noisy_measurements_are_no_landmarks():
+    x, fresh = cloud(25, 1), np.linspace(0.1, 0.9, 50)[:, None]
+    y = np.sin(3 * x) + 0.05 * np.random.default_rng(3).normal(size=x.shape)
+    assert rms(sn.fit(x, y)(fresh), np.sin(3 * fresh)) < 0.03
+
+
 def test_the_held_out_error_is_that_of_leaving_each_point_out():
     x = cloud(25, 2)
     y = wave(x)
