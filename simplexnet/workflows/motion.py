@@ -32,6 +32,8 @@ class Motion:
         self.distances = np.zeros(0)
         self.last = np.zeros((0, 3)), np.zeros((0, 3))
         self.inputs, self.outputs = f.n_inputs, f.n_outputs
+        if f.has_time:
+            raise InputError("a map of time moves a mesh at one time only; take `f.at_time(t)`, or choose one step")
         if self.inputs > 3 or not min(self.inputs, 2) <= self.outputs <= 3:
             raise InputError(
                 f"this map takes {self.inputs} coordinates and gives {self.outputs}, so it does not move a mesh; "

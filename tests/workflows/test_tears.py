@@ -25,3 +25,9 @@ def test_a_steep_or_creased_extension_is_no_tear(tmp_path):
     for f in sn.PLMap(square, np.sin(40 * square.points)), sn.PLMap(RAILS, 3 * RAILS.points[:, ::-1] * [1, -1]):
         facts = sn.warp_file(f, tmp_path / "model.obj", tmp_path / "moved.obj", outside="extend")
         assert facts["outside"] > 0 and "torn_edges" not in facts
+
+
+def test_a_map_of_time_does_not_take_height_for_time(tmp_path):
+    sn.save(MODEL, tmp_path / "model.obj")
+    with pytest.raises(sn.InputError, match="a map of time"):
+        sn.warp_file(sn.TimeMap(MODEL, [0, 1], [MODEL.points] * 2), tmp_path / "model.obj", tmp_path / "moved.obj")

@@ -14,6 +14,7 @@ from simplexnet.maps.distortion.energy import Bending, Distortion
 from simplexnet.maps.distortion.handles import Positions, Vertices, across_planes, check_mesh, targets, vertex_numbers
 from simplexnet.maps.distortion.rigid import rigidly_moved
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples, sound_cells
+from simplexnet.maps.distortion.seams import level_axis, lifted, planar, twins
 from simplexnet.maps.distortion.solid import Solid
 from simplexnet.maps.distortion.solver import TOLERANCE, Solver
 from simplexnet.maps.plmap import PLMap
@@ -37,7 +38,7 @@ def deform(
 
     No cell of a planar mesh or a solid is turned inside out, nor any of a file's own elements, so `f.apply(K)` is a
     valid mesh. Small cells and those near the handles are the stiffest, so boundary layers keep their shape. A surface
-    bends like a thin shell. A piece of the mesh that has no handle stays where it is.
+    bends like a thin shell, and its seams stay closed. A piece of the mesh that has no handle stays where it is.
 
     Parameters
     ----------
@@ -73,16 +74,22 @@ def deform(
     if not len(moved := vertex_numbers(K, handles, "handles")):
         raise InputError("there are no handles; give at least one vertex")
     goals = targets(K, moved, positions, "positions")
+    if K.dim == 2 and (axis := level_axis(K.points, goals)) is not None:
+        flat = planar(K, axis), moved, np.delete(goals, axis, axis=1)
+        return lifted(K, axis, outside, lambda: deform(*flat, fixed=fixed, sliding=sliding, progress=progress))
     start = in_space(K.points, goals.shape[1])
+    fills, twin = K.dim == start.shape[1], np.arange(K.n_vertices)
+    if not fills:
+        twin = _unparted(twins(K), moved, goals)
     held = np.zeros(start.shape, bool)
     if sliding is not None:
         held[:, : K.ambient_dim] = across_planes(K, vertex_numbers(K, sliding, "sliding"))
-    held[moved] = held[[] if fixed is None else vertex_numbers(K, fixed, "fixed")] = True
-    places = start.copy()
+    moved, places = twin[moved], start.copy()
+    held[moved] = held[[] if fixed is None else twin[vertex_numbers(K, fixed, "fixed")]] = True
     places[moved] = goals
 
-    rows, fills, pinned = sound_cells(K), K.dim == start.shape[1], np.asarray(held.all(axis=1))
-    cells, elements = K.cells[rows], own_elements(K) if fills else []
+    rows, pinned = sound_cells(K), np.asarray(held.all(axis=1))
+    cells, elements = twin[K.cells[rows]], own_elements(K) if fills else []
     pieces = roots(K.n_vertices, [cells, *(block.nodes for block in elements)])
     solved = np.isin(pieces, pieces[moved]) & np.isin(pieces, pieces[cells[:, 0]])
     centre, extent = start[cells[0, 0]], float(np.ptp(start[np.isin(pieces, pieces[cells[:, 0]])], axis=0).max())
@@ -95,12 +102,19 @@ def deform(
     else:
         x, notes, faults = *_shell(Complex.trusted(cells, rest), x, moves, free, progress or silent), rows[:0]
 
-    values = np.where(free, start + (x - rest) * extent, places)
+    values = np.where(free, start + (x - rest) * extent, places)[twin]
     _follow(K, rows, values, ~solved & ~pinned, moved)
     f = PLMap(K, values, outside, notes=notes)
     if len(faults):
         raise ToleranceError(_inversion(K, faults, pinned, values), f)
     return f
+
+
+def _unparted(twin: Ints, moved: Ints, goals: Floats) -> Ints:
+    """The twins, unless the handles part two of them: the seams are then cuts."""
+    places = np.empty((len(twin), goals.shape[1]))
+    places[twin[moved]] = goals
+    return twin if (places[twin[moved]] == goals).all() else np.arange(len(twin))
 
 
 def _shell(S: Complex, x: Floats, moves: Floats, free: Array, progress: Progress) -> tuple[Floats, dict[str, float]]:

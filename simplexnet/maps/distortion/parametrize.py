@@ -12,6 +12,7 @@ from simplexnet.maps.distortion.energy import Distortion
 from simplexnet.maps.distortion.preconditioner import Factors
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, flattened, simplex_samples
 from simplexnet.maps.distortion.scaffold import flatten
+from simplexnet.maps.distortion.seams import distinct, twins
 from simplexnet.maps.distortion.solver import Solver, Surface
 from simplexnet.maps.distortion.tutte import tutte
 from simplexnet.maps.plmap import PLMap
@@ -37,6 +38,7 @@ def parametrize(
     ----------
     K
         One piece of triangles or polygons, with no handle: with one boundary for a disc, and none for a sphere.
+        If it is not, but is so once the repeated vertices on its seams are joined, they are.
     shape
         "disc" or "sphere".
     boundary
@@ -61,7 +63,14 @@ def parametrize(
     one_of(shape, SHAPES, "shape")
     if one_of(boundary, BOUNDARIES, "boundary") != "free" and shape == "sphere":
         raise InputError('boundary applies to a "disc"; a sphere has none')
-    used, surface, rim = _checked(K, shape)
+    _check_surface(K)
+    twin = np.arange(K.n_vertices)
+    try:
+        used, surface, rim = _checked(K, shape)  # A seam may be the cut that makes it a disc.
+    except InputError:
+        if np.array_equal(twin, twin := twins(K)):
+            raise
+        used, surface, rim = _checked(Complex.trusted(distinct(twin[K.cells]), K.points), shape)
     edges, progress = _rest_edges(surface), progress or silent
     area = float((edges[:, 0, 0] * edges[:, 1, 1]).sum()) / 2
     scale = math.sqrt(area / (math.pi if shape == "disc" else 4 * math.pi))
@@ -71,26 +80,29 @@ def parametrize(
         x, faulty = _into_plane(surface, edges / scale, rim, boundary == "free", progress)
     values = np.zeros((K.n_vertices, x.shape[1]))
     values[used] = x * (scale if shape == "disc" and boundary == "free" else 1)
-    f = PLMap(K, values, outside)
-    if len(unused := np.delete(np.arange(K.n_vertices), used)):
-        values[unused] = f.replace(outside="nearest")(K.points[unused])
-    f = PLMap(K, values, outside, notes=distortion_notes(simplex_samples(surface.cells, edges / scale), x))
+    if len(unused := np.setdiff1d(twin, used)):
+        values[unused] = PLMap(Complex.trusted(used[surface.cells], K.points), values, "nearest")(K.points[unused])
+    f = PLMap(K, values[twin], outside, notes=distortion_notes(simplex_samples(surface.cells, edges / scale), x))
     if len(faulty):
         raise ToleranceError(
-            f"no one-to-one map was found: {len(faulty):,} triangles stay flipped, such as cell {faulty[0]} at "
-            f"{place(K.points[K.cells[faulty[0]]].mean(axis=0))}. Remesh the surface there, or cut off long thin parts",
+            f"no one-to-one map was found: {len(faulty):,} triangles stay flipped, as at "
+            f"{place(K.points[used[surface.cells[faulty[0]]]].mean(axis=0))}. "
+            "Remesh the surface there, or cut off long thin parts",
             f,
         )
     return f
 
 
-def _checked(K: Complex, shape: str) -> tuple[Ints, Complex, Ints]:
-    """The vertices in use, the oriented surface on them alone, and the (b, 2) edges of its boundary."""
+def _check_surface(K: Complex) -> None:
     if not isinstance(K, Complex) or K.dim != 2 or not len(K.cells) or K.ambient_dim > 3:
         hint = "; sn.boundary(K) is a solid's surface" if isinstance(K, Complex) and K.dim == 3 else ""
         raise InputError(f"only a surface of triangles can be parametrized, not {K!r:.80}{hint}")
     if loose := [block[0].tolist() for block in maximal_simplices(K)[1:] if block[:, 1:].size]:
         raise InputError(f"this is more than a surface: the edge {loose[0]} is in no triangle")
+
+
+def _checked(K: Complex, shape: str) -> tuple[Ints, Complex, Ints]:
+    """The vertices in use, the oriented surface on them alone, and the (b, 2) edges of its boundary."""
     used, cells = np.unique(K.cells, return_inverse=True)
     surface = Complex.trusted(cells.reshape(-1, 3), in_space(K.points[used]))
     if (repeats := len(K.cells) - len(surface.simplices(2))) > 0:

@@ -19,6 +19,7 @@ from simplexnet.maps.distortion.handles import Vertices, targets, vertex_numbers
 from simplexnet.maps.distortion.matches import Corners, Matcher, Matches
 from simplexnet.maps.distortion.rigid import rigidly_moved, similarly_moved
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples, sound_cells
+from simplexnet.maps.distortion.seams import distinct, level_axis, lifted, planar, twins
 from simplexnet.maps.distortion.solver import TOLERANCE, Solver
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
@@ -79,13 +80,17 @@ def register(
         if not isinstance(K, Complex) or K.dim != 2 or not len(K.cells) or K.ambient_dim > 3:
             hint = {0: "; triangulate it", 3: "; sn.boundary gives its surface"}.get(getattr(K, "dim", 2), "")
             raise InputError(f"{name} must be a surface or a planar mesh, not {K!r:.80}{hint}")
-    dim, rows = max(A.ambient_dim, B.ambient_dim), sound_cells(A)
+    dim = max(A.ambient_dim, B.ambient_dim)
     marked, goals = _landmarks(A, landmarks, dim)
-    cells, start = A.cells[rows], in_space(A.points, dim)
-    target = Complex.trusted(B.cells[sound_cells(B)], in_space(B.points, dim))
+    if (axis := level_axis(A.points, B.points, goals)) is not None:
+        flat = planar(A, axis), planar(B, axis), (marked, np.delete(goals, axis, axis=1))
+        return lifted(A, axis, outside, lambda: register(*flat, progress=progress))
+    twin, start = twins(A), in_space(A.points, dim)
+    cells, marked = distinct(twin[A.cells[sound_cells(A)]]), twin[marked]
+    target = Complex.trusted(distinct(twins(B)[B.cells[sound_cells(B)]]), in_space(B.points, dim))
 
     # Both are solved at an area of about 1, near the origin.
-    size, centre = math.sqrt(A.measures.sum()), target.points[target.cells[0, 0]]
+    size, centre = math.sqrt(Complex.trusted(cells, start).measures.sum()), target.points[target.cells[0, 0]]
     rest = Complex.trusted(cells, (start - start[cells[0, 0]]) / size)
     spreads = [lengths(x - x.mean(axis=0)).mean() for x in (start[marked], goals)] if len(marked) else [0, 0]
     scale = size * (spreads[1] / spreads[0] if min(spreads) > 0 else 1)
@@ -100,7 +105,7 @@ def register(
     x, unmatched, folded = fitting.landed(x)
 
     values = x * scale + centre
-    if len(loose := np.delete(np.arange(len(x)), cells)):
+    if len(loose := np.setdiff1d(twin, cells)):
         follow = PLMap(Complex.trusted(cells, A.points), values, "extend")
         values[loose] = fitting.faces.closest((follow(A.points[loose]) - centre) / scale) * scale + centre
     image = Complex.trusted(cells, values)
@@ -114,7 +119,7 @@ def register(
     notes |= {"scale": math.sqrt(image.measures.sum()) / size} | distortion_notes(unfolded, x)
     notes |= {"unmatched_vertices": unmatched, "folded_cells": int(folded.sum())}
     notes |= {"landmark_error": float(lengths(values[marked] - goals).max())} if len(marked) else {}
-    return PLMap(A, values, outside, error=ErrorBound(notes["max_distance_to_target"], "sampled"), notes=notes)
+    return PLMap(A, values[twin], outside, error=ErrorBound(notes["max_distance_to_target"], "sampled"), notes=notes)
 
 
 def _landmarks(A: Complex, landmarks: tuple[Vertices, ArrayLike] | None, dim: int) -> tuple[Ints, Floats]:
