@@ -193,8 +193,10 @@ def _elements(K: Complex, base: Any) -> tuple[ElementMesh | None, Ints]:
 
 def _position(f: Map) -> slice | None:
     """A displaced field, or all of two or three outputs that have no names. Other fields are no place to go."""
-    last = Chain([f]).maps[-1]
-    if isinstance(last, Gradient) or (isinstance(last, ElementMap) and last.cell_columns and not last.outputs):
+    *_, last = links = Chain([f]).maps
+    if any(isinstance(link, Gradient) for link in links):
+        return None
+    if isinstance(last, ElementMap) and last.cell_columns and not last.outputs:
         return None
     span = last.outputs.get(last.notes.get("displacement", "")) if last.outputs else slice(0, f.n_outputs)
     return span if span and _width(span) in (2, 3) else None
