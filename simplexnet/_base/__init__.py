@@ -1,1 +1,1 @@
-"""What every layer needs: errors, array checks, kernels, threads and safe writes."""
+"""What every layer needs: errors, array checks, kernels, threads and safe writes. Start with `jit.py`."""

@@ -1,10 +1,12 @@
 """How Numba kernels are declared.
 
 Kernels are serial and release the GIL; `threads.run_blocks` runs them side by side. Numba's own
-parallel layers reset torch's thread count, and do not survive a fork or a second calling thread.
+parallel layers reset torch's thread count, and do not survive a fork or a second calling thread. Short blocks
+also let Ctrl-C through; one long call into a library goes through `threads.interruptible`.
 
 To specialise a kernel on a dimension, pass it `size(n)`. A tuple's length is part of its type, so
 `len(...)` of it is a compile-time constant: loops over it unroll and `scratch` arrays become registers.
+Read-only and writable arrays are different types too, so callers pass one kind to avoid a second compilation.
 
 Only this file and `simd.py` use Numba's internals, and `tests/_base/test_jit.py` tests each use. What they buy:
 

@@ -1,1 +1,1 @@
-"""Complexes, their faces and their homology."""
+"""Complexes, their faces and their homology. Start with `complex.py` and `faces.py`."""
