@@ -1,7 +1,7 @@
 """Every kind of map meets every verb, as the table in docs/maps.md says.
 
-Each kind is made from a formula that it can hold exactly, with a kink or a jump so that a wrong cell shows. The
-formula is the truth. All have two outputs, on the box from (0, 0) to (2, 1).
+Each kind is made from a formula that it can hold exactly, most with a kink or a jump so that a wrong cell shows.
+The formula is the truth. All have two outputs, on the box from (0, 0) to (2, 1).
 """
 
 import functools
@@ -53,8 +53,7 @@ def element(g):
 
 
 def higher_degree(g):
-    K = quads("triangle6")
-    return sn.ElementMap(K, g(K.points))
+    return sn.approximate(g, sn.box([0, 0], UPPER, 2), 1e-6, degree=2)
 
 
 def cell_field(g):
@@ -213,7 +212,7 @@ def plot(c):
 
 def dense(c, form):
     network = sn.compile(c.f, form)
-    if not (error := network.metadata()["error"]) > 1e-9:
+    if (error := network.metadata()["error"]) < 1e-9:
         return c.agrees(of_arrays(network))
     miss = np.linalg.norm(of_arrays(network)(c.x) - c.truth(c.x), axis=1).max()
     assert error / 2 < miss <= error

@@ -5,10 +5,12 @@ import shutil
 
 import numpy as np
 import pytest
+from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 from playwright.sync_api import expect, sync_playwright
 
 import simplexnet as sn
+from simplexnet.plotting.style import INSIDE_OUT, MISSING
 
 FLAGS = ["--disable-background-networking", "--disable-component-update", "--enable-unsafe-swiftshader"]
 
@@ -80,6 +82,19 @@ def test_a_small_volume_far_from_the_origin_looks_as_it_does_there(show):
     expect(page.locator("#pose")).to_be_hidden()
     assert near.mean() > 0.1
     assert (painted(show(ball.with_points(1e-3 * ball.points + 5e6))) != near).mean() < 0.01
+
+
+def test_inverted_cells_and_missing_values_have_their_own_colours(show):
+    K = sn.box([0, 0], [4, 1], (4, 1))
+    folded = np.c_[np.interp(K.points[:, 0], range(5), [0, 1, 2, 1.5, 3]), K.points[:, 1]] - K.points
+    K = K.with_data({"u": folded, "T": np.where(K.points[:, 0] > 0, K.points[:, 1], np.nan)})
+    page = show(sn.field_map(K, "T", displacement="u"))
+    slide(page, 0)
+    assert "inside out" in page.locator("header").inner_text() and "no value" in page.locator("header").inner_text()
+    everywhere = painted(page).sum()
+    image = imread(io.BytesIO(page.locator("#view").screenshot()))[40:, :500, :3]
+    for color in INSIDE_OUT, MISSING:
+        assert (np.abs(image - to_rgb(color)).max(axis=2) < 0.03).sum() == pytest.approx(everywhere / 4, rel=0.2)
 
 
 def test_titles_and_names_stay_text(show):
