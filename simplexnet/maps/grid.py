@@ -57,7 +57,7 @@ class GridMap(Map):
     axes
         D increasing arrays.
     values
-        (n1, ..., nD, m). NaN is allowed, and spreads over the node's cells.
+        (n1, ..., nD, m). NaN or a masked entry is a gap, and spreads over the node's cells.
     outside, tolerance, error, notes, outputs
         As for `PLMap`.
     multilinear
@@ -340,6 +340,8 @@ class GridMap(Map):
 def _table(value: ArrayLike, shape: tuple[int, ...]) -> Floats:
     """(n1, ..., nD, m) with NaN for what is not finite. A table is large, so one that cannot change is not copied."""
     array = real_array(value, "values")
+    if np.ma.is_masked(value):  # as netCDF gives, with a fill value beneath
+        array = np.where(np.ma.getmask(value), np.nan, array)
     if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1 or not array.size:
         raise InputError(f"values must have shape ({', '.join(map(str, shape))}, m), as the axes do, not {array.shape}")
     owner = array if array.base is None else array.base

@@ -6,6 +6,7 @@ from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.maps.base import Chain, Gradient, Map
+from simplexnet.maps.grid import GridMap
 
 EPS = float(np.finfo(np.float32).eps)
 SLACK = 1e-6  # a weight this far below zero is rounding
@@ -35,12 +36,19 @@ def problem(f: Map) -> str | None:
         return f"a mesh of diagonal {diagonal:.3g}, or its values, pass the range of float32; use float64"
     step = EPS * float(np.abs([lower, upper]).max())
     if step <= OF_DIAGONAL * diagonal and np.median(OF_CELL * sizes - EPS * magnitudes) >= 0:
-        return None
+        return _merged_nodes(f) if isinstance(f, GridMap) else None
     return (
         f"float32 cannot resolve this mesh: its coordinates are {step:.3g} apart here, for a diagonal of "
         f"{diagonal:.3g} and cells of {np.median(sizes):.3g}. Use float64, or origin=True (--origin), which "
         f"measures inputs from the recorded origin {((lower + upper) / 2).tolist()} and outputs from one of their own"
     )
+
+
+def _merged_nodes(f: GridMap) -> str | None:
+    for number, axis in enumerate(f.axes):
+        if not (gaps := np.diff(axis.astype(np.float32))).all():
+            return f"float32 cannot tell the nodes of axis {number} apart near {axis[gaps.argmin()]:g}; use float64"
+    return None
 
 
 def centred(f: Map) -> Map:

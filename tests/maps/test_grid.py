@@ -138,6 +138,7 @@ def test_a_gap_spreads_over_its_own_cells_alone():
         sn.grid_map([range(4)] * 2, values)
     f = sn.GridMap([range(4)] * 2, values)
     assert_allclose(f([[0.5, 0.2], [1.5, 0.5], [1, 1]])[:, 0], [np.nan, 1, 1], atol=0, rtol=0)
+    assert sn.GridMap([range(3)], np.ma.masked_equal([1, -999, 3], -999)).has_gaps
     with pytest.raises(sn.InputError, match="NaN"):
         f.linear()
 

@@ -31,11 +31,12 @@ def from_brief(f: GridMap, values: Tensor) -> Tensor:
     rounding = 4 * math.ulp(1) * (largest + abs(offset)) / abs(slope)
     if (narrow := _narrowed((table - offset - lattice.points() @ positions) / slope, rounding)) is None:
         return values
-    whole = torch.tensor(narrow).to(values.dtype) * slope + torch.tensor(offset + lattice.origin @ positions)
+    added = torch.tensor(offset + lattice.origin @ positions)
     for number, (axis, direction) in enumerate(zip(f.axes, lattice.matrix.T @ positions, strict=True)):
         if direction.any():
-            whole = whole + torch.tensor(axis.reshape(-1, *[1] * (f.n_inputs - number))) * torch.tensor(direction)
-    return whole
+            added = added + torch.tensor(axis.reshape(-1, *[1] * (f.n_inputs - number))) * torch.tensor(direction)
+    wide = torch.tensor(narrow).to(values.dtype)
+    return (wide if slope == 1 else wide * slope) + added
 
 
 def _narrowed(table: Array, rounding: Any) -> Array | None:

@@ -154,6 +154,11 @@ def test_a_far_grid_in_float32_needs_an_origin(placement, tmp_path):
     assert np.linalg.norm(y - f(x), axis=1).max() < 2 * facts["rounding_error"] < 1e-4
 
 
+def test_float32_refuses_nodes_that_it_would_merge():
+    with pytest.raises(sn.InputError, match="nodes of axis 0 apart near 3"):
+        sn.compile(sn.grid_map([[0, 1, 2, 3, 3 + 1e-9]], np.arange(5)), dtype=torch.float32)
+
+
 @pytest.mark.parametrize(("form", "outside"), [("two-layer", "extend"), ("relu", "raise")])
 def test_the_dense_forms_go_through_the_plmap(form, outside):
     f = sn.grid_map(*table((4, 3)), outside)
