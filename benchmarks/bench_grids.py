@@ -42,15 +42,16 @@ def size_rows(path):
         yield Row(f".onnx of {shape} {values.dtype}, uneven", path.stat().st_size / 1e3, "kB", note=note)
 
 
-def image_row(side, path):
-    """From the file to the values at the points."""
+def image_rows(side, path):
     rng, image = np.random.default_rng(0), pyvista.ImageData(dimensions=(side,) * 3)
     image["u"], x = rng.random((image.n_points, 3), np.float32), rng.random((POINTS, 3)) * (side - 1)
     image.save(path, compression=None)
-    cloud = pyvista.PointSet(x)
-    assert np.abs(sn.load_grid(path)(x) - cloud.sample(image)["u"]).max() < 1e-6
-    ours, theirs = seconds(lambda: sn.load_grid(path)(x), 3), seconds(lambda: cloud.sample(pyvista.read(path)), 3)
-    return Row(f"read a .vti of {side}³ and evaluate {POINTS:,} points", ours, "s", "PyVista's sample", theirs)
+    f, cloud = sn.load_grid(path), pyvista.PointSet(x)
+    assert np.abs(f(x) - cloud.sample(image)["u"]).max() < 1e-6
+    ours, theirs = (seconds(work, 3) / POINTS * 1e9 for work in (lambda: f(x), lambda: cloud.sample(image)))
+    yield Row(f"a .vti of {side}³ x 3: f(x)", ours, "ns", "PyVista's sample", theirs)
+    ours, theirs = (seconds(lambda read=read: read(path), 3) for read in (sn.load_grid, pyvista.read))
+    yield Row("the same: load_grid", ours, note=f"VTK's reader, which it calls, takes {theirs:.3g} s")
 
 
 def run(size):
@@ -60,4 +61,4 @@ def run(size):
             for outputs, even, multilinear in (1, 1, 0), (3, 1, 0), (1, 0, 0), (3, 0, 0), (3, 1, 1):
                 yield from speed_rows(side, outputs, even, multilinear, path)
         yield from size_rows(path)
-        yield image_row(SIDES[size][1], path.with_suffix(".vti"))
+        yield from image_rows(SIDES[size][1], path.with_suffix(".vti"))

@@ -190,3 +190,12 @@ def test_cells_are_counted_before_they_are_made():
 def test_bad_input_is_named(axes, values, options, message):
     with pytest.raises(sn.InputError, match=message):
         sn.grid_map(axes, values, **options)
+
+
+@pytest.mark.parametrize("multilinear", [False, True])
+def test_approximate_compresses_it(multilinear):
+    axes = [np.linspace(0, 1, 120), np.geomspace(1, 2, 100)]
+    x, y = np.meshgrid(*axes, indexing="ij")
+    f = sn.grid_map(axes, np.sin(3 * x) * y, multilinear=multilinear, placement=[[0, 2, 5], [1, 0, 0], [0, 0, 1]])
+    g, places = sn.approximate(f, None, 0.01), points(f, 20_000)
+    assert len(g.values) < f.values.size / 30 and np.abs(g(places) - f(places)).max() <= 0.01

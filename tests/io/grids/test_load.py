@@ -1,5 +1,6 @@
 import gzip
 
+import h5py
 import nibabel
 import numpy as np
 import pytest
@@ -167,6 +168,16 @@ def test_vtk_grids_give_what_their_own_cells_do(name):
     net = sn.compile(sn.field_map(sn.load(name), ["u", "T"], displacement=True))
     assert isinstance(net.to_map(), sn.GridMap)
     assert_allclose(net.to_map()(x), expected, atol=1e-12, rtol=0)
+
+
+def test_an_image_in_vtkhdf():
+    values = noise(5, 3, 4)
+    with h5py.File("a.vtkhdf", "w") as file:
+        root = file.create_group("VTKHDF")
+        root.attrs.update(Version=[1, 0], Type=np.bytes_("ImageData"), WholeExtent=[0, 3, 0, 2, 0, 4])
+        root.attrs.update(Origin=[1.0, 0, 0], Spacing=[2.0, 1, 1], Direction=np.eye(3).ravel())
+        root["PointData/T"] = values
+    assert sn.load_grid("a.vtkhdf")([5, 1, 3]) == values[3, 1, 2]
 
 
 def test_what_a_grid_cannot_give_goes_through_the_mesh():
