@@ -44,6 +44,21 @@ def test_results_and_maps_of_time(cli, drawn, tmp_path):
     assert ">u[1] at t = 2.5<" in drawn(tmp_path / "twin.npz", "--time", 2.5, "--color", "u[1]")
 
 
+def test_arrays_scans_and_images(drawn, tmp_path, monkeypatch):
+    nibabel, pyvista = pytest.importorskip("nibabel"), pytest.importorskip("pyvista")
+    table = np.random.default_rng(0).random((4, 3, 2))
+    np.save(tmp_path / "table.npy", table)
+    assert ">deformed<" in drawn(tmp_path / "table.npy", "--box", "0:1,0:2")
+    nibabel.Nifti1Image(table, np.eye(4)).to_filename(tmp_path / "scan.nii.gz")
+    assert ">value" in drawn(tmp_path / "scan.nii.gz")
+    image = pyvista.ImageData(dimensions=(4, 3, 1))
+    image.point_data["T"], image.cell_data["part"] = table[..., 0].ravel(), np.arange(6)
+    image.save(tmp_path / "image.vti")
+    assert ">part<" in drawn(tmp_path / "image.vti", "--color", "part")
+    monkeypatch.delattr("simplexnet.workflows.pictures.read_subject")  # A point field needs no mesh.
+    assert ">T<" in drawn(tmp_path / "image.vti")
+
+
 @pytest.mark.parametrize("graph", [None, "graph.graphml", "edges.csv"])
 def test_the_tmfg_of_a_table_or_of_a_saved_graph(cli, drawn, tmp_path, graph):
     names = ["rain", "wind", "sun", "frost", "fog", "hail"]

@@ -1,19 +1,19 @@
 """simplexnet plot"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from simplexnet._base.checks import given
-from simplexnet._base.errors import InputError
 from simplexnet._base.files import is_archive
+from simplexnet.cli.grids import Box, Vectors, corners
 from simplexnet.cli.meshes import Displacement, Part, Step
 from simplexnet.cli.output import Json, report
 
 
 def command(
-    file: Annotated[Path, typer.Argument(help="A mesh, points, a saved map or model (.npz), a graph or a table.")],
+    file: Annotated[Path, typer.Argument(help="A mesh, points, a grid, a saved map or model, a graph or a table.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help=".png, .jpg, .svg, .pdf, or .html for a page that can be rotated.")
     ],
@@ -31,28 +31,20 @@ def command(
     max_drawn: Annotated[int | None, typer.Option(help="Refuse to draw more simplices than this.")] = None,
     step: Step = -1,
     group: Part = None,
+    box: Box = None,
+    vectors: Vectors = None,
     as_json: Json = False,
 ) -> None:
     """Draw a mesh, a deformation, a field, a map's convergence, persistence, a TMFG or a model's layers."""
     from simplexnet.io.stored import load_map
-    from simplexnet.maps.deformation import deformation
-    from simplexnet.maps.fields import field_map
     from simplexnet.plotting.plot import check_path, plot
     from simplexnet.plotting.scene import upright
-    from simplexnet.workflows.subjects import read_part, read_subject
+    from simplexnet.workflows.pictures import read_picture
 
     check_path(output)
-    thing: Any
-    if deformed is not None and displacement is not None:
-        raise InputError("give a second pose or --displacement, not both")
-    if deformed is not None:
-        thing = deformation(read_part(file, group=group)[0], read_part(deformed, step, group)[0])
-    elif displacement is not None:
-        thing = field_map(read_part(file, step, group)[0], displacement, displacement=True)
-    elif group is not None:
-        thing = read_part(file, step, group)[0]
-    else:
-        thing = read_subject(file, view in ("graph", "layers"), step)
+    thing = read_picture(
+        file, deformed, displacement, view=view, color=color, step=step, group=group, box=corners(box), vectors=vectors
+    )
     exact = load_map(truth) if truth and is_archive(truth) else truth
     options = given(view=view, color=color, truth=exact, time=time, max_drawn=max_drawn)
     plot(thing, path=output, title=file.name if title is None else title, cut=cut, up=up or upright(file), **options)
