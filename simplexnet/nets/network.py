@@ -76,7 +76,16 @@ class MapNetwork(nn.Module):
         """The graph for the network's present dtype and device."""
         if folding():  # A file derives its tables itself, so the steps that do so must be recorded.
             return self.build(self._planned(), Constants(self.dtype, self._like.device))
-        return self._made[_prepare(self, routing)]
+        return self._made[self._prepare(routing)]
+
+    @torch.compiler.assume_constant_result  # It must be a method: torch 2.11 takes no module as an argument.
+    def _prepare(self, routing: bool) -> str:
+        """Make the graph if there is none, and return its key. `torch.compile` runs this and does not trace it."""
+        constants = Constants(self.dtype, self._like.device)
+        if (key := _key(self, routing)) not in self._made:
+            # A tracer sees only its own thread, so the tensors made in another are real ones.
+            self._made[key] = interruptible(lambda: self.build(self._planned() if routing else None, constants))
+        return key
 
     def graph_tensors(self) -> list[Tensor]:
         """The tensors of the graph for the present dtype and device, if that has been made."""
@@ -194,16 +203,6 @@ class MapNetwork(nn.Module):
 
 def _key(network: MapNetwork, routing: bool) -> str:
     return f"{network.dtype} {network._like.device} {routing}"
-
-
-@torch.compiler.assume_constant_result
-def _prepare(network: MapNetwork, routing: bool) -> str:
-    """Make a network's graph if it has none, and return its key. `torch.compile` runs this and does not trace it."""
-    constants = Constants(network.dtype, network._like.device)
-    if (key := _key(network, routing)) not in network._made:
-        # A tracer sees only its own thread, so the tensors made in another are real ones.
-        network._made[key] = interruptible(lambda: network.build(network._planned() if routing else None, constants))
-    return key
 
 
 class ChainNetwork(MapNetwork):
