@@ -6,11 +6,21 @@ A `Lanes` value is `LANES` floats, which LLVM spreads over whatever vector regis
 
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic, models, register_model
 
+
+def _has_avx512() -> bool:
+    try:
+        return bool(binding.get_host_cpu_features().get("avx512f"))
+    except RuntimeError:  # LLVM cannot list the features of every processor.
+        return False
+
+
 LANES = 32
+# In all vector registers: 32 of 64 bytes with AVX-512, 16 of 32 with AVX2, and 32 of 16 on ARM.
+REGISTER_BYTES = 2048 if _has_avx512() else 512
 
 
 class Lanes(types.Type):

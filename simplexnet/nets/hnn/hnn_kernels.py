@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simplexnet._base.checks import Array, Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
-from simplexnet._base.simd import LANES, gate, load, multiply_add, splat, store, total
+from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch, size
+from simplexnet._base.simd import LANES, REGISTER_BYTES, gate, load, multiply_add, splat, store, total
 
 WIDTH = (0,) * LANES
 AHEAD = 4  # links
@@ -27,6 +27,12 @@ class Wiring(NamedTuple):
     faces: Ints  # (links,)
     starts: Ints  # (simplices + 1,)
     groups: Ints  # (neurons read,) which of the outputs each one feeds
+
+
+def block_for(channels: int, dtype: np.dtype) -> Size:
+    """The most channels to take at once whose sums leave half of the registers free. Spilling them halves the speed."""
+    room = REGISTER_BYTES // 2 // (LANES * dtype.itemsize)
+    return size(next((k for k in (4, 2) if k <= room and channels % k == 0), 1))
 
 
 @inline
@@ -43,9 +49,9 @@ def _at(index: int) -> np.uint64:
 @inline
 def _fetch(array: Array, neuron: int) -> None:
     """Start loading the head of a neuron. Faces lie far apart, so the processor cannot guess them."""
-    size = array.shape[1] * array.shape[2]
-    for at in range(0, min(size, 256), 16):
-        prefetch(array, neuron * size + at)
+    length = array.shape[1] * array.shape[2]
+    for at in range(0, min(length, 256), 16):
+        prefetch(array, neuron * length + at)
 
 
 @inline

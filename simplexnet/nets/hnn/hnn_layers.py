@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Ints
-from simplexnet._base.jit import size
 from simplexnet._base.simd import LANES
 from simplexnet.nets.graph.tracing import tracing, transformed
 from simplexnet.nets.hnn import hnn_kernels as kernels
@@ -129,10 +128,6 @@ def _array(tensor: Tensor) -> Array:
     return np.ascontiguousarray(tensor.numpy(force=True))
 
 
-def _block(channels: int) -> tuple[int, ...]:
-    return size(1 if channels % 4 else 4)
-
-
 class _Kernels(torch.autograd.Function):
     """`read_out(layers.plain(...))` in one buffer, with no gathered copies."""
 
@@ -145,7 +140,8 @@ class _Kernels(torch.autograd.Function):
         values[:n, :, :rows], values[:n, :, rows:] = given, 0
         outputs = aligned((len(layers.spans), readout.shape[1], batch), given.dtype)
         outputs.fill(0)
-        kernels.forward(values, outputs, *parameters, layers.wiring, _block(channels))
+        ctx.block = kernels.block_for(channels, given.dtype)
+        kernels.forward(values, outputs, *parameters, layers.wiring, ctx.block)
         ctx.save_for_backward(vertices, weight, bias, readout)
         ctx.values, ctx.layers = values, layers
         return torch.from_numpy(np.concatenate(outputs)[:, :rows])
@@ -155,15 +151,13 @@ class _Kernels(torch.autograd.Function):
         vertices, weight, _, readout = inputs = ctx.saved_tensors
         if torch.is_grad_enabled() or not _has_memory(grad):
             return *_plain_gradients(ctx.layers, inputs, grad), None
-        values, (n, channels, rows) = ctx.values, vertices.shape
+        values, (n, _, rows) = ctx.values, vertices.shape
         shape = len(ctx.layers.spans), readout.shape[1]
         output_grads = aligned((*shape, values.shape[2]), values.dtype)
         output_grads[..., :rows], output_grads[..., rows:] = grad.numpy(force=True).reshape(*shape, rows), 0
         state = kernels.Pass(values, aligned(values.shape, values.dtype), np.zeros(len(values), bool))
         found = [np.empty(parameter.shape, values.dtype) for parameter in inputs[1:]]
-        kernels.backward(
-            state, output_grads, _array(weight), _array(readout), *found, ctx.layers.wiring, _block(channels)
-        )
+        kernels.backward(state, output_grads, _array(weight), _array(readout), *found, ctx.layers.wiring, ctx.block)
         return *map(torch.from_numpy, [state.grads[:n, :, :rows], *found]), None
 
 
