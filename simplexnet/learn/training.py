@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.learn.training_kernels import Adam, adamw
 
@@ -36,9 +37,16 @@ class Epoch(NamedTuple):
     validation_loss: float
 
 
+class Gradient(NamedTuple):
+    """A loss that was differentiated without autograd."""
+
+    loss: float
+    slopes: Array  # by all trained parameters, end to end
+
+
 def train(
     model: nn.Module,
-    batch_loss: Callable[[Tensor], Tensor],
+    batch_loss: Callable[[Tensor], Tensor | Gradient],
     rows: int,
     validation_loss: Callable[[], Tensor | float],
     schedule: Schedule,
@@ -53,7 +61,7 @@ def train(
     Parameters
     ----------
     batch_loss
-        The loss on the training examples with the given indices, which are below `rows`.
+        The loss on the training examples with the given indices, which are below `rows`; or its `Gradient`.
     validation_loss
         The loss to select by. It is called in eval mode, without gradients.
     generator
@@ -65,7 +73,7 @@ def train(
     parameters = list(named.values())
     weights = nn.utils.parameters_to_vector(parameters).detach()
     nn.utils.vector_to_parameters(weights, parameters)  # Each is now a view, so one pass updates them all.
-    state, gradient = _optimiser(named, weights, schedule), torch.empty_like(weights)
+    state = _optimiser(named, weights, schedule)
     average = torch.from_numpy(state.average) if schedule.averaging else weights
     batches = _batches(rows, schedule.batch_size, generator)
 
@@ -78,18 +86,16 @@ def train(
         weights.copy_(current)
         return loss
 
-    @torch.enable_grad()
     def take(step: int) -> float:
-        loss = batch_loss(next(batches))
-        parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
-        torch.cat([part.reshape(-1) for part in parts], out=gradient)
-        if schedule.clip and (norm := float(gradient.norm())) > schedule.clip:
-            gradient.mul_(schedule.clip / norm)
+        found = batch_loss(next(batches))
+        loss, gradient = found if isinstance(found, Gradient) else _differentiated(found, parameters)
+        if schedule.clip and (norm := float(torch.from_numpy(gradient).norm())) > schedule.clip:
+            gradient *= schedule.clip / norm
         done = (step + 0.5) / (schedule.epochs * schedule.steps)
         pace = min(done / WARM_UP, 1) * (1 + math.cos(math.pi * done)) / 2
         # Early on the average is shorter, so that it soon forgets the initial weights.
-        adamw(state, gradient.numpy(), step + 1, pace, 1 / max(1, min(schedule.averaging, step / 4)))
-        return loss.item()
+        adamw(state, gradient, step + 1, pace, 1 / max(1, min(schedule.averaging, step / 4)))
+        return loss
 
     history = [Epoch(0, math.nan, validate())]
     best, best_weights = history[0], weights.clone()
@@ -97,7 +103,8 @@ def train(
         raise InputError(f"the validation loss is {best.validation_loss} before any training")
     for number in range(1, schedule.epochs + 1):
         model.train()
-        losses = [take(step) for step in range((number - 1) * schedule.steps, number * schedule.steps)]
+        with torch.enable_grad():
+            losses = [take(step) for step in range((number - 1) * schedule.steps, number * schedule.steps)]
         epoch = Epoch(number, sum(losses) / len(losses), validate())
         history.append(epoch)
         if progress:
@@ -112,6 +119,11 @@ def train(
         parameter.data = parameter.data.clone()  # Exporters take tensors that share memory for tied weights.
     model.eval()
     return history
+
+
+def _differentiated(loss: Tensor, parameters: list[nn.Parameter]) -> Gradient:
+    parts = torch.autograd.grad(loss, parameters, materialize_grads=True)
+    return Gradient(loss.item(), torch.cat([part.reshape(-1) for part in parts]).numpy())
 
 
 def _optimiser(named: dict[str, nn.Parameter], weights: Tensor, schedule: Schedule) -> Adam:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import log_softmax
 from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats, Ints
@@ -68,6 +69,11 @@ class Numbers(nn.Module):
         """(batch,) squared errors."""
         return nn.functional.mse_loss(scores, targets, reduction="none").mean(dim=1)
 
+    def losses_and_slopes(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        """`losses` of (outputs, batch) arrays, and their derivatives by the scores."""
+        errors = scores - targets
+        return np.square(errors).sum(axis=0) / self.width, errors * (2 / self.width)
+
     def forward(self, scores: Tensor) -> Tensor:
         return scores * self.scale + self.centre
 
@@ -83,6 +89,13 @@ class Classes(nn.Module):
         """(batch,) cross-entropies."""
         logarithms = torch.cat([part.log_softmax(dim=1) for part in scores.split(self.counts, dim=1)], dim=1)
         return -(logarithms * targets).sum(dim=1)
+
+    def losses_and_slopes(self, scores: Array, targets: Array) -> tuple[Array, Array]:
+        """`losses` of (outputs, batch) arrays, and their derivatives by the scores."""
+        logarithms = np.concatenate(
+            [log_softmax(part, 0) for part in np.split(scores, np.cumsum(self.counts[:-1], dtype=int))]
+        )
+        return -(logarithms * targets).sum(axis=0), np.exp(logarithms) - targets
 
     def forward(self, scores: Tensor) -> Tensor:
         return torch.cat([part.softmax(dim=1) for part in scores.split(self.counts, dim=1)], dim=1)

@@ -11,11 +11,12 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.reports import Progress
+from simplexnet.learn.tabular.backprop import Backprop
 from simplexnet.learn.tabular.embedding import Scaler, Statistics
 from simplexnet.learn.tabular.ensemble import Classes, Design, Numbers, by_chunks, chunk_rows
 from simplexnet.learn.tabular.recipes import Recipe
 from simplexnet.learn.threads import run_torch_blocks
-from simplexnet.learn.training import Epoch, train
+from simplexnet.learn.training import Epoch, Gradient, train
 
 VALIDATION_ROWS = 4096  # at most; more would only take rows and time from training
 FAILURE_MARGIN = 3.5  # standard errors
@@ -58,16 +59,27 @@ def fit_members(
         validation, training = order.roll(-index * held).tensor_split([held])
         schedule = recipe.schedule(network, len(training))
 
+        backprop = None
+        if designs[index].gains is not None and recipe.architecture == "hnn":
+            backprop = Backprop(network, targets, scaled.numpy(), answers.numpy(), shares.numpy(), schedule.batch_size)
+
         def losses(rows: Tensor) -> Tensor:
-            if abandoned.is_set():
-                raise CancelledError
             found = targets.losses(network(scaled.index_select(0, rows)), answers.index_select(0, rows))
             return found * shares.index_select(0, rows)
 
+        def batch_loss(batch: Tensor) -> Tensor | Gradient:
+            if abandoned.is_set():
+                raise CancelledError
+            rows = training.index_select(0, batch)
+            return backprop(rows.numpy()) if backprop else losses(rows).mean()
+
         @torch.no_grad()
-        def validation_losses() -> Tensor:
-            found = torch.cat([losses(rows) for rows in validation.split(chunk_rows(x.shape[1]))])
-            return found / (shares[validation].mean() + 1e-30)
+        def validation_losses() -> Array:
+            if backprop:
+                found = backprop.losses(validation.numpy())
+            else:
+                found = torch.cat([losses(rows) for rows in validation.split(chunk_rows(x.shape[1]))]).numpy()
+            return found / (float(shares[validation].mean()) + 1e-30)
 
         def report(epoch: Epoch) -> None:
             if progress and (epoch.number % 10 == 0 or epoch.number == schedule.epochs):
@@ -76,14 +88,14 @@ def fit_members(
 
         history = train(
             network,
-            lambda batch: losses(training.index_select(0, batch)).mean(),
+            batch_loss,
             len(training),
             lambda: validation_losses().mean(),
             schedule,
             generator,
             report,
         )
-        return Member(designs[index], network, history, validation_losses().numpy())
+        return Member(designs[index], network, history, validation_losses())
 
     def fit_unless_abandoned(index: int, _: int) -> Member | None:
         """After Ctrl-C or an error in one member, the others stop at their next step."""
