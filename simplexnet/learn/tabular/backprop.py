@@ -18,6 +18,7 @@ from simplexnet.learn.training import Gradient
 from simplexnet.nets.hnn import hnn_kernels as kernels
 
 Arrays = dict[str, Array]  # by the names of a member's parameters
+TABLE = "embedding.table"
 
 
 class _Stage:
@@ -30,23 +31,27 @@ class _Stage:
         self.values, self.grads = (aligned(shape, np.dtype(np.float32)) for _ in range(2))
         self.wiring = wiring or kernels.Wiring(np.empty(0, np.int64), np.zeros(1, np.int64), np.arange(shape[0]))
         self.names, self.block = names, kernels.block_for(shape[1], self.values.dtype)
-        self.no_simplices = [np.empty((0,) * axes, np.float32) for axes in (3, 2)]
+
+    def bind(self, weights: Arrays, found: Arrays) -> None:
+        """Take views of this stage's weights, and of the places for their gradients, in the kernels' shapes."""
+        self.weights, self.found = self._parts(weights), self._parts(found)
 
     def _parts(self, arrays: Arrays) -> list[Array]:
         readout, readout_bias, *simplices = (arrays[name] for name in self.names)
         readout = readout.reshape(len(self.values), -1, self.values.shape[1])
-        return [*(simplices or self.no_simplices), readout, readout_bias.reshape(-1, readout.shape[1], 1)]
+        weight, bias = simplices or (np.empty((0,) * axes, np.float32) for axes in (3, 2))
+        return [weight, bias, readout, readout_bias.reshape(-1, readout.shape[1])]
 
-    def forward(self, weights: Arrays, outputs: Array) -> None:
-        weight, bias, readout, readout_bias = self._parts(weights)
-        outputs = outputs.reshape(len(readout_bias), -1, outputs.shape[-1])
-        outputs[:] = readout_bias
+    def forward(self, outputs: Array) -> None:
+        weight, bias, readout, readout_bias = self.weights
+        outputs = outputs.reshape(*readout_bias.shape, -1)
+        outputs[:] = readout_bias[..., None]
         kernels.forward(self.values, outputs, weight, bias, readout, self.wiring, self.block)
 
-    def backward(self, weights: Arrays, output_grads: Array, found: Arrays) -> None:
-        (weight, _, readout, _), (*grads, readout_bias_grad) = self._parts(weights), self._parts(found)
-        output_grads = output_grads.reshape(len(readout_bias_grad), -1, output_grads.shape[-1])
-        np.einsum("gub->gu", output_grads, out=readout_bias_grad[..., 0])
+    def backward(self, output_grads: Array) -> None:
+        (weight, _, readout, _), (*grads, readout_bias_grad) = self.weights, self.found
+        output_grads = output_grads.reshape(*readout_bias_grad.shape, -1)
+        np.einsum("gub->gu", output_grads, out=readout_bias_grad)
         state = kernels.Pass(self.values, self.grads, np.zeros(len(self.values), bool))
         kernels.backward(state, output_grads, weight, readout, *grads, self.wiring, self.block)
 
@@ -75,42 +80,46 @@ class Backprop:
         self.hasse = _Stage((sum(unit.widths), unit.channels, batch), names, unit.layers.wiring)
         self.head = _Stage((1, len(unit.readout_bias), batch), ["unit.head", "unit.head_bias"])
         self.scores, self.padded = aligned((targets.width, batch), self.gradient.dtype), np.zeros(batch, np.int64)
+        self.address = 0
 
     def losses(self, rows: Ints) -> Array:
         """(rows,) the weighted loss of each, for any number of rows."""
-        weights, size = self._weights(), len(self.padded)
-        return np.concatenate([self._forward(weights, rows[i : i + size])[0] for i in range(0, len(rows), size)])
+        size = len(self.padded)
+        return np.concatenate([self._forward(rows[i : i + size])[0] for i in range(0, len(rows), size)])
 
     def __call__(self, rows: Ints) -> Gradient:
         """Of the mean weighted loss on one batch. The next call overwrites it."""
-        weights, n = self._weights(), len(self.amplitudes)
-        losses, slopes = self._forward(weights, rows)
+        losses, slopes = self._forward(rows)
         self.scores[:, : len(rows)], self.scores[:, len(rows) :] = slopes / len(rows), 0
-        self.head.backward(weights, self.scores, self.found)
+        self.head.backward(self.scores)
         self.head.grads *= self.head.values > 0
-        self.hasse.backward(weights, self.head.grads, self.found)
-        self.embedding.backward(weights, self.hasse.grads[:n], self.found)
+        self.hasse.backward(self.head.grads)
+        self.embedding.backward(self.hasse.grads[: len(self.amplitudes)])
         if len(self.categorical):
-            pull_vectors(self.hasse.grads, self.categorical, self._entries(), self.gains, self.found["embedding.table"])
+            pull_vectors(self.hasse.grads, self.categorical, self._entries(), self.gains, self.found[TABLE])
         return Gradient(float(losses.sum()) / len(rows), self.gradient)
 
-    def _forward(self, weights: Arrays, rows: Ints) -> tuple[Array, Array]:
+    def _forward(self, rows: Ints) -> tuple[Array, Array]:
         """The (rows,) weighted losses, and their (outputs, rows) slopes by the scores."""
+        self._follow_weights()
         self.padded[: len(rows)], self.padded[len(rows) :] = rows, rows[0]
         expand(self.scaled, self.padded, self.amplitudes, self.embedding.values)
-        self.embedding.forward(weights, self.hasse.values[: len(self.amplitudes)])
+        self.embedding.forward(self.hasse.values[: len(self.amplitudes)])
         if len(self.categorical):
-            add_vectors(self.hasse.values, self.categorical, self._entries(), self.gains, weights["embedding.table"])
-        self.hasse.forward(weights, self.head.values)
+            add_vectors(self.hasse.values, self.categorical, self._entries(), self.gains, self.weights[TABLE])
+        self.hasse.forward(self.head.values)
         np.maximum(self.head.values, 0, out=self.head.values)
-        self.head.forward(weights, self.scores)
+        self.head.forward(self.scores)
         losses, slopes = self.targets.losses_and_slopes(self.scores[:, : len(rows)], self.answers[rows].T)
         shares = self.shares[rows]
         return losses * shares, slopes * shares
 
-    def _weights(self) -> Arrays:
-        """Taken anew each time, since training moves the parameters to other memory."""
-        return {name: parameter.numpy(force=True) for name, parameter in self.parameters.items()}
+    def _follow_weights(self) -> None:
+        """Training moves all parameters to other memory as it starts and ends."""
+        if (address := self.parameters["unit.head"].data_ptr()) != self.address:
+            self.address, self.weights = address, {name: p.numpy(force=True) for name, p in self.parameters.items()}
+            for stage in (self.embedding, self.hasse, self.head):
+                stage.bind(self.weights, self.found)
 
     def _entries(self) -> Ints:
         """(categorical columns, batch) the rows of the embedding's table."""

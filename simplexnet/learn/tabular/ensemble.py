@@ -21,6 +21,8 @@ from simplexnet.nets.graph.tracing import tracing
 from simplexnet.nets.hnn.hnn import CHUNK, HNN, MAX_PARAMETERS
 from simplexnet.topology.complex import Complex
 
+TREND_MEMBERS = 3  # on which trends are measured
+
 
 class Design(NamedTuple):
     """What one member is made of, apart from its learned weights."""
@@ -145,7 +147,7 @@ class Ensemble(nn.Module):
 
         def scores(rows: Tensor) -> Tensor:
             scaled = self.scaler(rows)
-            return torch.stack([member(scaled) for member in self.members]).mean(dim=0)
+            return torch.stack([member(scaled) for member in self.members[:TREND_MEMBERS]]).mean(dim=0)
 
         # The columns that matter most, and few enough that measuring them costs little beside the training.
         best = numbers[np.argsort(-gains[numbers], kind="stable")][: max(32, len(x) // 32)]

@@ -60,11 +60,12 @@ class HNNEstimator(BaseEstimator):
         The weights of the TMFG: "target" for interactions found by a pilot forest, or a method of
         `simplexnet.dependence`.
     n_members
-        The number of networks to train and average; 8 by default. One that clearly fails is left out.
+        The number of networks to train and average; 6 by default. One that clearly fails is left out.
     channels
-        The number of values in a neuron; by default 16, or 8 up to 1,000 rows.
+        The number of values in a neuron; by default 8, or 12 for over 8,000 rows of at most 20 columns.
     complex_size
-        With "target" weights, the most columns in one member's graph. The others feed its readout alone.
+        With "target" weights, the most columns in one member's graph: 36, or 24 up to 1,000 rows. The others feed
+        its readout alone.
     clique_size
         The columns in a clique of the graph: 4 for the TMFG, 1 for no edges, and any other for the MFCF.
     complex
@@ -101,7 +102,7 @@ class HNNEstimator(BaseEstimator):
         dependence: str | None = None,
         n_members: int | None = None,
         channels: int | None = None,
-        complex_size: int = 24,
+        complex_size: int | None = None,
         clique_size: int | None = None,
         complex: Complex | None = None,
         max_dim: int = 3,
@@ -155,7 +156,7 @@ class HNNEstimator(BaseEstimator):
                 table, values, weights = table[kept], values[kept], weights[kept]
             answers, targets, facts = self._learn_targets(values)
             rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
-        recipe = Recipe.of(self.get_params(), len(table))
+        recipe = Recipe.of(self.get_params(), *table.shape)
         self.columns_ = describe(table)
         self.target_names_ = _target_names(y, values)
         x = encode(table, self.columns_)

@@ -20,7 +20,7 @@ VALIDATIONS = 40  # in a full run
 PATIENCE = 16  # of those validations
 
 # The default length of training is counted in weights times rows, never timed, so that a fit can be repeated.
-TRAINING_WORK = 5.5e10  # for one member
+TRAINING_WORK = {"default": 3.2e10, "paper": 5.5e10}  # for one member
 STEP_WORK = 7e6  # what the calls of one step cost, whatever its size
 UPDATE_ROWS = 64  # what the optimiser's update costs, as rows
 
@@ -48,12 +48,13 @@ class Recipe(NamedTuple):
     validation_fraction: float
 
     @classmethod
-    def of(cls, parameters: dict[str, Any], rows: int) -> "Recipe":
+    def of(cls, parameters: dict[str, Any], rows: int, columns: int) -> "Recipe":
         paper = one_of(parameters["preset"], PRESETS, "preset") == "paper"
         chosen: dict[str, Any] = {
             "dependence": "pearson" if paper else "target",
-            "n_members": 1 if paper else 8,
-            "channels": 1 if paper else 16 if rows > 1000 else 8,
+            "n_members": 1 if paper else 6,
+            "channels": 1 if paper else 12 if rows > 8000 and columns <= 20 else 8,
+            "complex_size": 36 if rows > 1000 else 24,
             "batch_size": 224 if rows > 8000 else 96 if rows > 1500 else 32,
             "learning_rate": 0.01,
             "clique_size": 4,
@@ -105,11 +106,12 @@ class Recipe(NamedTuple):
         else:
             wanted = max(100 * epoch, 2000) if paper else max(40 * epoch, min(200 * epoch, 600))
             weights = sum(parameter.numel() for parameter in member.parameters())
-            affordable = int(TRAINING_WORK / (weights * (batch + UPDATE_ROWS) + STEP_WORK))
+            affordable = int(TRAINING_WORK[self.preset] / (weights * (batch + UPDATE_ROWS) + STEP_WORK))
             steps = max(min(wanted, affordable), 8 * epoch, 200)
             validations = min(VALIDATIONS, steps // 10)
         plain = Schedule(validations, steps // validations, batch, self.learning_rate, patience=PATIENCE)
         if paper:
             return plain
+        decay = float(np.clip(50 / rows, 0.01, 0.1))  # Few rows need more of it, and many are hurt by it.
         # A readout unit adds up thousands of neurons, so its weights need smaller steps than the others.
-        return plain._replace(weight_decay=0.05, averaging=100, rate_factors={"unit.readout": 0.2})
+        return plain._replace(weight_decay=decay, averaging=100, rate_factors={"unit.readout": 0.2})

@@ -16,6 +16,7 @@ from simplexnet._base.checks import Floats, Ints
 from simplexnet.learn.tabular.embedding import MAX_SCORE
 
 ROWS = 16  # on which a column's effect is measured
+TOGETHER = 24  # columns in one call
 LEAST_RISE = 0.1  # of the target's standard deviation, over the half of the range that the trend continues
 LEAST_SLOPE = 0.6  # in the outer part of that half, as a share of the whole half's
 
@@ -38,12 +39,13 @@ def find_trend(function: Callable[[Floats], Floats], x: Floats, columns: Ints, r
     places = np.stack([low, (low + middle) / 2, middle, (middle + high) / 2, high], axis=1)
     sample = x[rng.permutation(len(x))[:ROWS]]
 
-    def along(column: int, at: Floats) -> Floats:
-        rows = np.tile(sample, (len(at), 1))
-        rows[:, column] = at.repeat(len(sample))
-        return function(rows).reshape(len(at), len(sample), -1)
+    def along(some: Ints) -> Floats:
+        rows = np.tile(sample, (len(some), places.shape[1], 1, 1))
+        rows[np.arange(len(some)), :, :, columns[some]] = places[some, :, None]
+        return function(rows.reshape(-1, x.shape[1])).reshape(*rows.shape[:3], -1)
 
-    values = np.array(list(map(along, columns, places)))  # (columns, 5, rows, outputs)
+    groups = np.array_split(np.arange(len(columns)), -(-len(columns) // TOGETHER))
+    values = np.concatenate(list(map(along, groups)))  # (columns, 5, rows, outputs)
     whole, outer = values[:, [0, 4]] - values[:, [2]], (values[:, [0, 4]] - values[:, [1, 3]]).mean(axis=2)
     rises = whole.mean(axis=2)
     is_clear = np.abs(rises) > np.maximum(whole.std(axis=2), LEAST_RISE)  # and so much the same in every row
