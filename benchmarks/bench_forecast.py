@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import Ridge
 
 import simplexnet as sn
@@ -17,6 +18,7 @@ from simplexnet.nets.export.runtime import onnx_function
 
 EXCHANGE = DATA / "series" / "exchange_rate.txt.gz"
 SOLAR = DATA / "series" / "solar_FL_hourly_dayahead.csv.gz"
+ETT = DATA / "series" / "ETTh1.csv.gz"
 STOCKS = DATA / "series" / "sp500_452_prices.csv.gz"
 
 
@@ -57,6 +59,47 @@ def accuracy(name, values, horizon, window, peer, architectures=("hnn",)):
         yield Row(what, scores["rse"]["model"], "RSE", peer, theirs or scores["rse"][peer], note)
 
 
+def shared_ridge(z, horizon, first, second, lags=336):
+    """Forecasts from windows by one ridge regression for all series, on a centred window, with a validated penalty."""
+
+    def products(rows):
+        total = 0
+        for column in rows.T:
+            cut = sliding_window_view(column, lags + horizon)
+            cut = cut - cut[:, :lags].mean(axis=1, keepdims=True)
+            total += cut[:, :lags].T @ cut
+        return np.hsplit(total, [lags])
+
+    (gram, moments), (held_gram, held_moments) = products(z[:first]), products(z[first - lags : second])
+    fits = [np.linalg.solve(gram + 10.0**power * np.eye(lags), moments) for power in range(-2, 8)]
+    weights = min(fits, key=lambda w: np.sum(w * (held_gram @ w - 2 * held_moments)))
+    cut = windows(z[second - lags : -horizon], lags)
+    return (weights - weights.mean(axis=0) + 1 / lags).T @ cut
+
+
+def beside_shared_ridge(name, values, horizon):
+    """The test MSE of the standardised series over all steps up to `horizon`, with the window left to the model."""
+    first, second = int(0.6 * len(values)), int(0.8 * len(values))
+    z, start = (values - values[:first].mean(axis=0)) / values[:first].std(axis=0), time.perf_counter()
+    model = sn.HNNForecaster(range(1, horizon + 1)).fit(z[:second])
+    took, cut = time.perf_counter() - start, windows(z[second - model.window_ : -horizon], model.window_)
+    actual, (lower, upper) = windows(z[second:], horizon), model.predict_interval(cut)
+    forecasts = (lower + upper) / 2, shared_ridge(z, horizon, first, second)
+    ours, theirs = (np.square(forecast - actual).mean(axis=(0, 1)) for forecast in forecasts)
+    note = (
+        f"window {model.window_}; {took:.0f} s; intervals cover {((lower <= actual) & (actual <= upper)).mean():.1%}; "
+        f"{(ours > 1.01 * theirs).sum()} of {len(ours)} series are over 1% worse, the worst {max(ours / theirs):.3f}x; "
+        f"the HNN at {sum('hnn' in parts for parts in model.parts_.values())} horizons"
+    )
+    return Row(f"{name}, {horizon} steps", ours.mean(), "MSE", "shared ridge", theirs.mean(), note)
+
+
+def long_horizons():
+    yield beside_shared_ridge("ETTh1", read_table(ETT).select_dtypes("number").to_numpy()[:14_400], 96)
+    for name, path, horizon in (("exchange rate", EXCHANGE, 96), ("solar stand-in", SOLAR, 20), ("stocks", STOCKS, 20)):
+        yield beside_shared_ridge(name, read_table(path).to_numpy(), horizon)
+
+
 def interfaces(values):
     """Predicting, and the whole command."""
     with tempfile.TemporaryDirectory() as folder:
@@ -84,6 +127,7 @@ def run(size):
         for horizon in (3, 6):
             yield from accuracy("solar stand-in", solar, horizon, 30, "ridge", both)
     else:
+        yield from long_horizons()
         yield from accuracy("452 stock prices", read_table(STOCKS).to_numpy(), 5, 30, "last value")
         yield from accuracy("ring of 30", ring(3000, 30), 1, 8, "ridge", both)
         yield from accuracy("ring of 216, 36,500 rows", ring(36_500, 216), 1, 30, "ridge")

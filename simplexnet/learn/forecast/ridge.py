@@ -14,6 +14,7 @@ from torch import Tensor, nn
 MAX_LAGS = 1024
 PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
 SEASONS = (5, 7, 10, 14, 21, 30, 45, 70, 105, 160, 240, 365)  # in the windows that are tried; or tens of rows
+LONG = 100  # rows; one or two seasons of this length are a window too, since few cycles are there to learn from
 LEAST_GAIN = 0.005  # for which a longer window is taken
 SLACK = 0.005  # of the validation loss, which is given up for a stronger penalty, since later rows differ more
 
@@ -118,10 +119,11 @@ def choose_window(z: Tensor, end: int, horizons: Sequence[int], usual: int, seas
 
 
 def fit_ridge(z: Tensor, end: int, horizons: Sequence[int], usual: int, lags: int, season: int | None) -> Tensor:
-    """(lags, horizons) the mean of the ridges that are near the best, on windows from `usual` to `lags`.
+    """(lags, horizons) the mean of the ridges that are near the best, on windows up to `lags`.
 
     Which of them validates best is partly luck, and their mean is steadier than that one.
     """
-    fits = _near_best(z, end, horizons, sorted({*_ladder(season, min(usual, lags), lags), lags}))
+    few_seasons = [rows for count in (1, 2) if LONG <= (rows := count * (season or 0)) < lags]
+    fits = _near_best(z, end, horizons, sorted({*few_seasons, *_ladder(season, min(usual, lags), lags), lags}))
     padded = [nn.functional.pad(weights, (0, 0, lags - window, 0)) for window, (weights, _) in fits.items()]
     return torch.stack(padded).mean(dim=0)
