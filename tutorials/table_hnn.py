@@ -23,7 +23,7 @@ flats = pd.DataFrame(
 price = flats["district"].map({"centre": 22, "harbour": 16, "suburb": 9})
 rent = flats["area"] * price - 60 * flats["floor"] * ~flats["lift"] + rng.normal(0, 30, 1200)
 
-# %% Fit the raw frame. Two networks are enough here; the default is eight.
+# %% Fit the raw frame. Two networks are enough here; the default is six.
 model = sn.HNNRegressor(n_members=2).fit(flats[:900], rent[:900])
 score = model.score(flats[900:], rent[900:])
 print(f"R2 on new flats: {score:.3f}")
