@@ -17,6 +17,8 @@ from simplexnet.geometry.curved.mesh import ElementMesh, element_blocks
 from simplexnet.geometry.locate.index import Index, parts_of
 from simplexnet.geometry.locate.locator import simplex_index
 from simplexnet.maps.base import EXACT, ErrorBound, Outputs
+from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grid_voxels import voxel_grid
 from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
@@ -107,6 +109,18 @@ class ElementMap(NodalMap):
         """The nodal values on the simplices, with no claim to stand for this map. NaN counts as zero."""
         values = np.nan_to_num(self.values) if self.values.size else np.zeros(len(self.values))
         return PLMap(self.domain, values, self.outside, tolerance=self.index.given_tolerance)
+
+    @cached_property
+    def on_grid(self) -> GridMap | None:
+        """The same map with no index, if its elements are the voxels of an image."""
+        if self.split or self.cell_columns or self.outside == "extend":
+            return None
+        claims = {"tolerance": self.tolerance, "error": self.error, "notes": self.notes, "outputs": self.outputs}
+        return voxel_grid(self.domain, self.values, self.outside, **claims)
+
+    def __call__(self, x: ArrayLike) -> Floats:
+        """(..., m) the values at points of shape (..., D)."""
+        return super().__call__(x) if self.on_grid is None else self.on_grid(x)
 
     @cached_property
     def frames(self) -> Floats:

@@ -237,10 +237,6 @@ class TimeMap(Map):
         missed = scan_slopes(self.index, points, self.reach, write, sliding)
         return self._finished(x, out, missed + self._blank_late(t, out))
 
-    def apply(self, mesh: Complex) -> Complex:
-        """A mesh is moved at one time: use `at_time(t).apply(mesh)`."""
-        raise InputError("a map of time moves a mesh at one time: use at_time(t).apply(mesh)")
-
     def integral(self) -> Floats:
         """(m,) the integral over the mesh and the time."""
         return np.asarray(np.trapezoid([self.at_time(t).integral() for t in self.times], self.times, axis=0))

@@ -30,7 +30,7 @@ def transfer(f: Map, target: Complex, conservative: bool = False) -> Complex:
     """
     if not isinstance(f, Map) or not isinstance(target, Complex):
         raise InputError(f"transfer takes a map and a Complex, not {type(f).__name__} and {type(target).__name__}")
-    if f.n_inputs > f.domain.ambient_dim:
+    if f.has_time:
         raise InputError("a map of time is transferred at one time: use f.at_time(t)")
     points = in_space(target.points, f.n_inputs)
     values = _means(f, target.with_points(points)) if conservative else _at_nodes(f, target, points)

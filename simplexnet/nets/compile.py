@@ -9,7 +9,6 @@ from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Chain, Gradient, Map
 from simplexnet.maps.elements import ElementMap
 from simplexnet.maps.grid import GridMap
-from simplexnet.maps.grid_voxels import voxel_grid
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.nets import float32
@@ -92,16 +91,8 @@ def compile(
                 raise InputError("a gradient takes no values as an input; compile the map itself")
             return GradientNetwork(network(link.of))
         if isinstance(link, ElementMap) and not (trainable or values_input):
-            link = _on_grid(link) or link
+            link = link.on_grid or link
         kind = GridNetwork if isinstance(link, GridMap) else TimeNetwork if isinstance(link, TimeMap) else RoutedNetwork
         return kind(link, dtype, trainable=trainable, values_input=values_input, reach=reach)
 
     return network(float32.centred(f) if origin else f)
-
-
-def _on_grid(f: ElementMap) -> GridMap | None:
-    """The same map with no index, if its elements are the voxels of an image."""
-    if f.split or f.cell_columns or f.outside == "extend":
-        return None
-    claims = {"tolerance": f.tolerance, "error": f.error, "notes": f.notes, "outputs": f.outputs}
-    return voxel_grid(f.domain, f.values, f.outside, **claims)

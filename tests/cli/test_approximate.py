@@ -79,3 +79,12 @@ def test_a_large_smooth_result_says_what_a_higher_degree_would_save(cli):
     assert cli(*arguments).json["with_degree_3"].startswith("2 cells, ")
     facts = cli(*arguments, "--degree", 3, "--max-evaluations", 1000).json
     assert facts["cells"] == 2 and facts["error_kind"] == "proven" and "with_degree_3" not in facts
+
+
+def test_a_table_on_a_grid_is_compressed(cli):
+    x, y = np.meshgrid(np.linspace(0, 1, 90), np.linspace(0, 2, 80), indexing="ij")
+    np.save("table.npy", (x * y)[..., None])
+    facts = cli(
+        "approximate", "--map", "table.npy", "--box", "0:1,0:2", "--eps", 1e-3, "--degree", 2, "-o", "f.npz", "--json"
+    ).json
+    assert facts["cells"] < 20 and abs(sn.load_map("f.npz")([0.3, 1.7])[0] - 0.51) <= 1e-3

@@ -16,20 +16,25 @@ from simplexnet._base.checks import given
 from simplexnet._base.errors import InputError, SimplexnetError
 from simplexnet._base.files import is_archive, reading
 from simplexnet._base.reports import silent
+from simplexnet.cli.grids import corners
 from simplexnet.cli.meshes import Step
 from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check_output, write_map
 from simplexnet.cli.output import Json, Output, progress, report
 
 _FUNCTION = "A formula, module:function, file.py:function or a saved map"
+_GRIDS = (".nii", ".nii.gz", ".vti", ".vtr", ".vtk")
 _LARGE = 10_000  # cells, from which on the report says what a higher degree would save
 
 
 def command(
-    g: Annotated[str, typer.Option("--map", help=f'{_FUNCTION}, such as "x, y, 0.1*sin(6*x)".')],
+    g: Annotated[str, typer.Option("--map", help=f'{_FUNCTION} or grid file, such as "x, y, 0.1*sin(6*x)".')],
     eps: Annotated[float, typer.Option(help="The greatest error, as a distance in output units.")],
     output: Output,
     mesh: Annotated[Path | None, typer.Argument(help="The domain. A saved map with none gets a cage.")] = None,
-    box: Annotated[str | None, typer.Option(help="A box as the domain: a range an axis, as in 0:1,-2:2.")] = None,
+    box: Annotated[
+        str | None,
+        typer.Option(help="A box as the domain, or that a .npy table spans: a range an axis, as in 0:1,-2:2."),
+    ] = None,
     dim: Annotated[int | None, typer.Option(help="3 keeps a flat mesh's z, for a map that reads it.")] = None,
     degree: Annotated[int, typer.Option(help="Of the polynomial on each cell: 1, 2 or 3.")] = 1,
     stretch: Annotated[bool, typer.Option(help="Let cells grow long where the map is straight.")] = True,
@@ -56,13 +61,17 @@ def command(
     as_json: Json = False,
 ) -> None:
     """Turn a formula, a function or a fine map into a network that is within a given error of it."""
+    from simplexnet.geometry.meshing import shapes
     from simplexnet.io.mesh.meshes import load
     from simplexnet.maps.approximate import approximate
+    from simplexnet.workflows.results import read_map
 
     check_output(output, form)
-    if (mesh is not None and box is not None) or (mesh is None and box is None and not is_archive(g)):
+    span, table = corners(box), g.lower().endswith(".npy")
+    is_file = table or g.lower().endswith(_GRIDS) or is_archive(g)
+    if (mesh is not None and box is not None and not table) or (mesh is None and box is None and not is_file):
         raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
-    K = load(mesh, dim, step=step) if mesh is not None else None if box is None else _box(box)
+    K = load(mesh, dim, step=step) if mesh is not None else None if span is None or table else shapes.box(*span)
     with _importing_from_here(), progress() as show:
         options = given(
             target=target and load(target),
@@ -76,7 +85,8 @@ def command(
             max_evaluations=max_evaluations,
             outside=outside,
         )
-        run = functools.partial(approximate, _function(g), K, eps, prove=prove)
+        function = read_map(g, box=span if table else None) if is_file and not is_archive(g) else _function(g)
+        run = functools.partial(approximate, function, K, eps, prove=prove)
         f = run(degree=degree, stretch=stretch, progress=show, **options)
         worth_trying = degree == 1 and not {"target", "max_evaluations"} & set(options) and samples != 0
         savings = _savings(run, f) if worth_trying else {}
@@ -92,16 +102,6 @@ def _savings(run: Callable[..., Any], f: Any) -> dict[str, str]:
             if (saving := len(f.values) / len(other.values)) >= 2:
                 facts[f"with_degree_{degree}"] = f"{len(other.domain.cells):,} cells, {saving:.3g} times fewer values"
     return facts
-
-
-def _box(text: str) -> Any:
-    from simplexnet.geometry.meshing.shapes import box
-
-    try:
-        ranges = [(float(low), float(high)) for low, high in (part.split(":") for part in text.split(","))]
-    except ValueError:
-        raise InputError(f"--box takes one range an axis, such as 0:1,-2:2, not {text!r}") from None
-    return box([low for low, _ in ranges], [high for _, high in ranges])
 
 
 def _function(text: str) -> Any:

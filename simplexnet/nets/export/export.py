@@ -18,6 +18,7 @@ from simplexnet.geometry.locate.index import Index
 from simplexnet.maps.base import Map
 from simplexnet.nets.compile import compile
 from simplexnet.nets.export.runtime import SUFFIXES
+from simplexnet.nets.network import MapNetwork
 
 _WRITERS = {".onnx": "onnx", ".pt": "torchscript", ".pt2": "program"}
 _ONE_AT_A_TIME = threading.RLock()  # torch's exporters and the filters of warnings belong to the whole process.
@@ -50,6 +51,9 @@ def export(network: Any, path: PathLike, example: Tensor | Inputs | None = None)
     first, *others = (tensor.detach().cpu() for tensor in ([given] if isinstance(given, Tensor) else given))
     inputs = (first if len(first) > 1 else torch.cat([first, first]), *others)  # A batch of 1 would be fixed.
     metadata = module.metadata() if hasattr(module, "metadata") else {}
+    for part in module.modules():  # Numba cannot compile inside a trace, where torch has replaced some builtins.
+        if isinstance(part, MapNetwork):
+            part._planned()
     write = importlib.import_module(f"{__package__}.{_WRITERS[suffix]}").write
     with replacing(path) as draft, torch.no_grad(), _ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The exporters warn of their own deprecations; `_verify` is the check.
