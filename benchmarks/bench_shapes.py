@@ -12,7 +12,7 @@ from scipy.interpolate import RBFInterpolator
 
 import simplexnet as sn
 from benchmarks.common import DATA, Row, seconds
-from benchmarks.shapes import aerofoil, farthest, holed_cube, holed_square, turned
+from benchmarks.shapes import aerofoil, farthest, holed_cube, holed_square, turned, wing
 
 CUBES = {"small": 16, "usual": 56, "large": 80}  # along a side: 56 make a million tetrahedra, and 80 three million
 RINGS = {"small": 20, "usual": 79, "large": 250}  # 79 make 50,000 triangles
@@ -26,8 +26,9 @@ def run(size):
         yield from _spheres()
         yield from _pairs()
     yield from _discs(RINGS[size])
-    with ProcessPoolExecutor(1, get_context("forkserver")) as process:  # so that the peak memory is the morph's
-        yield from process.submit(_solid, CUBES[size]).result()
+    for name in ("a hole in a cube", "a wing's mesh"):
+        with ProcessPoolExecutor(1, get_context("forkserver")) as process:  # so that the peak memory is the morph's
+            yield from process.submit(_solid, name, CUBES[size]).result()
 
 
 def _mesh(name):
@@ -89,9 +90,10 @@ def _walls():
     yield _morph("a hole in a square", holed_square(), 90)
 
 
-def _solid(cubes):
+def _solid(name, cubes):
     _morph("", holed_cube(24), 10, repeats=0)  # Load the kernels.
-    row = _morph("a hole in a cube", holed_cube(cubes), 45, repeats=0)
+    K, degrees = (holed_cube(cubes), 45) if "cube" in name else (wing(2 * cubes, cubes, cubes // 2), 75)
+    row = _morph(name, K, degrees, repeats=0)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
     return [row, Row(f"{row.what}: peak memory", peak, "GB")]
 

@@ -1,6 +1,7 @@
 """Meshes for the benchmarks of deformation: boundary layers, holes and discs."""
 
 import numpy as np
+from scipy.optimize import brentq
 
 import simplexnet as sn
 
@@ -30,6 +31,18 @@ def aerofoil(stations=100, layers=25, first=1e-5, growth=1.35, far=5.0):
     return K.with_groups(
         {"wall": rim[rim < count], "farfield": rim[np.linalg.norm(points[rim] - [0.5, 0], axis=1) > far / 2]}
     )
+
+
+def wing(around, layers, span, first=1e-6):
+    """A Joukowski wing of chord 1 and span 2, in a structured mesh split into tetrahedra. Groups: wall, farfield."""
+    K = sn.box([0] * 3, [around, layers, span], (around, layers, span))
+    i, j, k = np.rint(K.points.T).astype(int)
+    growth = brentq(lambda g: first * (g**layers - 1) / (g - 1) - 10, 1.001, 3)
+    circles = 1.083 * (1 + first * (growth**j - 1) / (growth - 1)) * np.exp(2j * np.pi * i / around) - 0.08 + 0.05j
+    w = (circles + 1 / circles) / 4
+    _, kept, vertex = np.unique(np.c_[i % around, j, k], axis=0, return_index=True, return_inverse=True)
+    K = sn.Complex(vertex.ravel()[K.cells], np.c_[w.real, w.imag, 2 * k / span][kept])
+    return K.with_groups({"wall": np.flatnonzero(j[kept] == 0), "farfield": np.flatnonzero(j[kept] == layers)})
 
 
 def holed_square(radius=0.3, edge=0.04):

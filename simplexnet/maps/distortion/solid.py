@@ -10,6 +10,7 @@ from simplexnet._base.reports import Progress
 from simplexnet._base.threads import THREADS
 from simplexnet.maps.distortion.elements import CHECKS, Elements
 from simplexnet.maps.distortion.energy import Distortion
+from simplexnet.maps.distortion.rigid import screwed
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples
 from simplexnet.maps.distortion.solver import Solver
 from simplexnet.topology.complex import Complex
@@ -28,7 +29,7 @@ class Solid:
     """
 
     def __init__(self, K: Complex, rows: Ints, elements: list[Elements], rest: Floats, pinned: Array) -> None:
-        self.rows, self.elements, self.rest = rows, elements, rest
+        self.rows, self.elements, self.rest, self.pinned = rows, elements, rest, pinned
         self.parents = np.arange(len(K.cells)) if K.source is None else K.source.parents
         cells, squares = K.cells[rows], np.full(len(rest), np.inf)
         self.simplices = simplex_samples(cells, edges_of(rest, cells))
@@ -51,27 +52,24 @@ class Solid:
 
         Returns the positions, their notes, and the cells that are inverted or lie in an inverted element.
         """
-        result = self._solved(x, moves, free, progress, staged=False)
-        if len(result[2]):
-            result = min(result, self._solved(x, moves, free, progress, staged=True), key=lambda each: len(each[2]))
-        return result
-
-    def _solved(
-        self, x: Floats, moves: Floats, free: Array, progress: Progress, staged: bool
-    ) -> tuple[Floats, dict[str, float], Ints]:
-        stiffness = self._stiffness(self.simplices.nodes)
+        free, stiffness = free[:, 0] if (free == free[:, :1]).all() else free, self._stiffness(self.simplices.nodes)
         for block in self.elements:
             stiffness[np.isin(self.parents[self.rows], block.numbers)] *= SPLIT
         cells = Distortion(self.simplices._replace(weights=self.simplices.weights * stiffness[:, None]))
-        at_nodes = [(block, self._term(block, 1)) for block in self.elements]
+        solver = Solver([cells, *(self._term(block, 1) for block in self.elements)], free, progress=progress)
+        result = self._descended(solver, self._start(solver, x, moves, free), free, progress)
+        if len(result[2]) and (led := solver.lead(x, moves)) is not None:
+            return min(result, self._descended(solver, led, free, progress), key=lambda each: len(each[2]))
+        return result
+
+    def _descended(
+        self, solver: Solver, x: Floats, free: Array, progress: Progress
+    ) -> tuple[Floats, dict[str, float], Ints]:
+        cells, *terms = solver.cells
+        at_nodes = list(zip(self.elements, terms, strict=True))
         own = at_nodes.copy()
         for attempt in range(ATTEMPTS):
-            solver = Solver([cells, *(term for _, term in own)], free, progress=progress)
-            if attempt == 0 and staged:
-                x = solver.lead(x, moves)
-            elif attempt == 0:
-                solver.renew(x)
-                x = x + solver.spread(moves)
+            solver = Solver([cells, *(term for _, term in own)], free, progress=progress) if attempt else solver
             x = solver.descend(solver.untangle(x))
             if solver.least().min() <= 0:
                 break
@@ -84,6 +82,24 @@ class Solid:
         faulty = np.isin(self.parents, np.concatenate([self.rows[:0], *(b.numbers[t.least <= 0] for b, t in own)]))
         faulty[self.rows[cells.least <= 0]] = True
         return x, distortion_notes(self.simplices, x) | {"least_volume_change": least}, np.flatnonzero(faulty)
+
+    def _start(self, solver: Solver, x: Floats, moves: Floats, free: Array) -> Floats:
+        """The moves spread as screw motions, unless spreading them as they are inverts fewer cells."""
+
+        def spread(values: Floats) -> Floats:
+            if free.ndim == 1:
+                return solver.spread(values)
+            (whole := Solver(solver.terms, free.sum(axis=1) > 0)).renew(x)  # A vertex that slides also turns.
+            return whole.spread(values)
+
+        solver.renew(x)
+        if (y := screwed(x, moves, self.simplices.nodes, self.pinned, spread)) is None:
+            return x + solver.spread(moves)
+        left = np.where(free.reshape(len(x), -1), 0, x + moves - y)
+        y += solver.spread(left) if np.abs(left).max() > 1e-13 else left
+        if not solver.inversions(y):
+            return y
+        return min(y, x + solver.spread(moves), key=solver.inversions)
 
     def _inverted(self, suspects: Elements, x: Floats) -> list[tuple[Elements, Distortion]]:
         """Those that are inverted somewhere on a fine lattice, with their term on it; or nothing."""

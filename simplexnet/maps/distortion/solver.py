@@ -27,10 +27,11 @@ SHORT = 0.02
 LARGE_SOLID = 4000  # vertices, from which on multigrid costs less than a solid's factors
 LARGEST_FACTORS = 30_000  # vertices of a solid that is factorised if multigrid does badly, as slivers make it
 CYCLES = 30  # that good multigrid never needs
+SPREAD = 1e-5  # of its energy: the error that is left in a start
 ROUND_STEPS = 40  # at one softness
-PATIENCE = 6  # rounds that untangle no more cells; one that eases the worst cell counts half
+PATIENCE = 6  # rounds that untangle under a tenth of the cells; one that gains anything counts half
 HARDEST = 1e-8
-STAGES, STALLED = 50, 1e-3  # in which handles are led to their places; the least share of the way that one must make
+STAGES, STALLED = 30, 0.01  # in which handles are led to their places; the least share of the way that one must make
 KEPT = 0.5  # of its volume, by each cell in one stage
 
 
@@ -89,7 +90,7 @@ class Solver:
         self.terms, self.work = list(terms), Counter[str]()
         self._held, self._count = np.nonzero(~free), int(free.reshape(len(free), -1).any(axis=1).sum())
         self._surface, self._progress, self._softness = surface or Surface(), progress, 0.0
-        is_solid = any(cells.samples.slopes.shape[2] == 3 for cells in self._cells)
+        is_solid = any(cells.samples.slopes.shape[2] == 3 for cells in self.cells)
         inverter = inverter or (Cycles if is_solid and self._count > LARGE_SOLID else Factors)
         alike: dict[bytes, list[int]] = {}
         for axis, column in enumerate(free.reshape(len(free), -1).T):
@@ -104,12 +105,17 @@ class Solver:
         self._known = np.empty(0)  # each element's stiffness in the matrix
 
     @property
-    def _cells(self) -> list[Distortion]:
+    def cells(self) -> list[Distortion]:
+        """The terms that have a barrier against inversion."""
         return [term for term in self.terms if isinstance(term, Distortion)]
 
     def least(self) -> Floats:
         """Each element's least ratio of volumes, term after term, at the positions last returned."""
-        return np.concatenate([cells.least for cells in self._cells])
+        return np.concatenate([cells.least for cells in self.cells])
+
+    def inversions(self, x: Floats) -> int:
+        """How many elements are inverted at `x`."""
+        return int((self._least_at(x) <= 0).sum())
 
     def renew(self, x: Floats) -> None:
         """Make the preconditioner for the positions `x`."""
@@ -119,11 +125,15 @@ class Solver:
         """(n, m) the smoothest values for the free vertices, given those of the others. It follows a `renew`."""
         u, direction, previous, total = np.zeros(moves.shape), np.zeros(moves.shape), 1.0, 0.0
         u[self._held] = moves[self._held]
-        residual = -(self._matrix @ u)
-        for _ in range(CYCLES):  # conjugate gradients
+        residual, enough = -(self._matrix @ u), math.inf
+        for cycle in range(4 * CYCLES):  # conjugate gradients
             guess = self._solve(residual)
             total += (current := _dot(residual, guess))
-            if not current > 1e-9 * total:
+            if current > 1e-9 * total:
+                if cycle == CYCLES:
+                    break
+            # Beside a thin layer the start is so rough that only the answer's own roughness is a measure.
+            elif not current > 0 or (current < enough and current < (enough := SPREAD * self._roughness(u))):
                 return u
             direction = guess + current / previous * direction
             image, previous = self._matrix @ direction, current
@@ -137,14 +147,15 @@ class Solver:
 
     def untangle(self, x: Floats) -> Floats:
         """Positions near `x` with no inverted cell, or those with the fewest that were found: see `least`."""
-        best, fewest, idle = x, int((self._least_at(x) <= 0).sum()), 0.0
+        best, fewest, idle = x, self.inversions(x), 0.0
         softness, record = 1.0, -math.inf
         while fewest and idle < PATIENCE and softness > HARDEST and self._count:
             self._softness = softness
             x = self.descend(x, 10 * TOLERANCE, ROUND_STEPS)
             worst, count = float(self.least().min()), int((self.least() <= 0).sum())
             self._progress(f"untangling: {count:,} cells inverted")
-            idle, record = 0 if count < fewest else idle + (0.5 if worst > 0.8 * record else 1), max(record, worst)
+            idle = 0 if count < 0.9 * fewest else idle + (0.5 if count < fewest or worst > 0.8 * record else 1)
+            record = max(record, worst)
             if count <= fewest:
                 best, fewest = x, count
             if count:  # Halve the softened determinant of the worst cell.
@@ -155,10 +166,10 @@ class Solver:
             self._state(best)
         return best
 
-    def lead(self, x: Floats, moves: Floats) -> Floats:
+    def lead(self, x: Floats, moves: Floats) -> Floats | None:
         """From `x`, which has no inverted cell, make the `moves` of what is held in stages that invert none either.
 
-        That keeps a thin part from turning over on its way. What is left when the stages stall is made at once.
+        That keeps a thin part from turning over on its way. None if the stages stall.
         """
         goal = x + moves
         for _ in range(STAGES):
@@ -167,9 +178,10 @@ class Solver:
             while share > STALLED and (self._least_at(x + share * step) < KEPT * before).any():
                 share *= 0.7
             if not STALLED < share < 1:
-                return x + step
+                return x + step if share == 1 else None
+            self._progress(f"leading the handles: {share:.0%} of the rest of the way")
             x = self.descend(x + share * step, 10 * TOLERANCE, ROUND_STEPS // 2)
-        return x + self.spread(goal - x)
+        return None
 
     def descend(
         self,
@@ -181,7 +193,7 @@ class Solver:
         """The positions of least energy near `x`. The descent ends before a step that `allows` refuses."""
         now, memory = self._state(x), deque[_Secant](maxlen=MEMORY)
         energies, age, stuck = [now.energy], FEWEST, False
-        rounding = 1e-14 * sum(float(cells.samples.weights.sum()) for cells in self._cells)
+        rounding = 1e-14 * sum(float(cells.samples.weights.sum()) for cells in self.cells)
         while self._count and len(energies) <= steps and rounding < now.energy < np.inf:
             if not self._inverses or stuck or (age >= FEWEST and self._drift() > DRIFT):
                 self._renew(now.x)
@@ -220,12 +232,17 @@ class Solver:
         self.work["passes"] += 1
         return _State(x, energy, self._surface.tangent(x, gradient))
 
+    def _roughness(self, u: Floats) -> float:
+        """u.A.u, by differences, which do not cancel."""
+        pairs = sparse.triu(self._matrix, 1)
+        return abs(sum(_dot(pairs.data, (column[pairs.row] - column[pairs.col]) ** 2) for column in u.T.copy()))
+
     def _least_at(self, x: Floats) -> Floats:
         self._state(x)
         return self.least()
 
     def _stiffness(self) -> Floats:
-        return np.concatenate([cells.stiffness for cells in self._cells])
+        return np.concatenate([cells.stiffness for cells in self.cells])
 
     def _drift(self) -> float:
         ratios = self._stiffness() / self._known

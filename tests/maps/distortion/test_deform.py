@@ -2,10 +2,11 @@ import meshio
 import numpy as np
 import pytest
 import torch
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import simplexnet as sn
-from benchmarks.shapes import aerofoil, farthest, holed_cube, holed_square, turned
+from benchmarks.shapes import aerofoil, farthest, holed_cube, holed_square, turned, wing
 
 SQUARE = sn.box([0, 0], [1, 1], 6)
 
@@ -27,8 +28,18 @@ def test_a_pitched_aerofoil_keeps_its_boundary_layer():
     assert np.abs(f.stretches()["principal_stretches"][layers] - 1).max() < 0.02
 
 
+@pytest.mark.parametrize(("K", "degrees"), [(wing(48, 30, 3, first=1e-7), 75), (aerofoil(), 180)])
+def test_a_wall_takes_its_layers_round_with_it(monkeypatch, K, degrees):
+    monkeypatch.setattr("simplexnet.maps.distortion.solver.LARGEST_FACTORS", 0)  # as for a large mesh
+    plane = K.points[:, 2] == 0 if K.dim == 3 else None
+    f = sn.deform(K, "wall", lambda x: turned(x, degrees), fixed="farfield", sliding=plane)
+    assert volume_changes(K, f.values).min() > 0.1
+    near = KDTree(K.points[K.groups["wall"].vertices]).query(K.points)[0] < 1e-4
+    assert np.abs(f.stretches()["principal_stretches"][near[K.cells].all(axis=1)] - 1).max() < 0.01
+
+
 @pytest.mark.parametrize(
-    ("K", "degrees"), [(holed_square(edge=0.1), 90), (holed_square(edge=0.1), 170), (holed_cube(8), 80)]
+    ("K", "degrees"), [(holed_square(edge=0.1), 90), (holed_square(edge=0.1), 180), (holed_cube(8), 80)]
 )
 def test_a_hole_turns(K, degrees):
     f = sn.deform(K, "wall", lambda x: turned(x, degrees), fixed="boundary")
