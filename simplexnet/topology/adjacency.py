@@ -52,11 +52,14 @@ def facet_uses(facets: Ints, count: int) -> Ints:
 
 def facet_pairs(facets: Ints) -> tuple[Ints, Ints]:
     """The flat indices in `facets` (simplices, corners) of the two uses of each facet that has just two."""
-    uses = facet_uses(facets, facets.max(initial=-1) + 1)[facets.ravel()]
-    slots = np.arange(facets.size)
-    mates = uses[:, 1] ^ slots
-    first = np.flatnonzero((uses[:, 0] == 2) & (slots < mates))
-    return first, mates[first]
+    pairs = paired_slots(facets, facet_uses(facets, facets.max(initial=-1) + 1))
+    return pairs[:, 0], pairs[:, 1]
+
+
+def paired_slots(facets: Ints, uses: Ints) -> Ints:
+    """(pairs, 2) as `facet_pairs`, given the `facet_uses`."""
+    pairs = np.empty((len(uses) + 1, 2), np.int64)
+    return pairs[: kernels.pair(read_only(facets).ravel(), uses, pairs)]
 
 
 def sheets(facets: Ints, signs: Ints) -> Sheets:

@@ -1,14 +1,14 @@
 """Kernels that follow incidences. A slot is a place in a flattened (simplices, corners) array of facets."""
 
 from simplexnet._base.checks import Array, Ints
-from simplexnet._base.jit import hot_kernel, inline
+from simplexnet._base.jit import hot_kernel, inline, prefetch
 
 
 @inline
-def place_in(rows: Ints, row: int, value: int) -> int:
-    """The last place of `value` in a row, or -1."""
+def place_in(rows: Ints, row: int, value: int, width: int = 0) -> int:
+    """The last place of `value` in a row, or -1. A constant `width` unrolls the search."""
     place = -1
-    for i in range(rows.shape[1]):
+    for i in range(width or rows.shape[1]):
         place = i if rows[row, i] == value else place
     return place
 
@@ -48,6 +48,17 @@ def tally(facets: Ints, uses: Ints) -> None:
 
 
 @hot_kernel
+def pair(slots: Ints, uses: Ints, pairs: Ints) -> int:
+    """List the two slots of each facet that has just two, and count them. `pairs` has a row to spare."""
+    count = 0
+    for slot in range(len(slots)):
+        mate = uses[slots[slot], 1] ^ slot
+        pairs[count, 0], pairs[count, 1] = slot, mate
+        count += (uses[slots[slot], 0] == 2) & (slot < mate)
+    return count
+
+
+@hot_kernel
 def collapse(facets: Ints, uses: Ints, holes: Ints, queue: Ints, tail: int, alive: Array, facet_alive: Array) -> None:
     """Remove the simplices `holes`, then each simplex together with a facet that no other has.
 
@@ -64,6 +75,9 @@ def collapse(facets: Ints, uses: Ints, holes: Ints, queue: Ints, tail: int, aliv
         else:
             free = queue[head]
             head += 1
+            if head + 16 < tail:  # In two stages, since a facet's simplex is known only once its row has come.
+                prefetch(uses, 2 * queue[head + 16])
+                prefetch(facets, uses[queue[head + 8], 1])
             if uses[free, 0] != 1:
                 continue
             simplex = uses[free, 1] // corners

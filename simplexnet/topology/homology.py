@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from simplexnet._base.checks import Floats, Ints, finite_rows, frozen, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.threads import interruptible
-from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
+from simplexnet.topology.adjacency import facet_pairs, facet_uses, paired_slots, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import check_face_counts, enumerate_faces, level_below
@@ -48,6 +48,12 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     for dim in range(K.dim, 1, -1):
         below, facets = level_below(K.blocks, simplices)
         level = _Level(facets, len(below))
+        if dim == 2 and not stuck and field == 2 and level.uses[:, 0].max(initial=0) <= 2:
+            # A surface needs no collapse: each closed sheet is a cycle, and every other triangle fills a loop.
+            betti[2] += (closed := level.closed_sheets())
+            betti[1] -= len(simplices) - closed
+            simplices = below
+            break
         if dim > 2:
             # Fronts from several cavities would meet in walls. One from outside leaves each a closed shell.
             level.collapse(free=_largest_sheet(below, level.free()))
@@ -82,6 +88,11 @@ class _Level:
 
     def free(self) -> Ints:
         return np.flatnonzero(self.uses[:, 0] == 1)
+
+    def closed_sheets(self) -> int:
+        corners = self.facets.shape[1]
+        first = roots(len(self.facets), [paired_slots(self.facets, self.uses) // corners])
+        return int((first == np.arange(len(first))).sum()) - len(np.unique(first[self.uses[self.free(), 1] // corners]))
 
     def collapse(self, free: Ints = _NONE, holes: Ints = _NONE) -> None:
         queue = np.empty(len(self.uses) + 1, np.int64)

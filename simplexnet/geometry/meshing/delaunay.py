@@ -14,6 +14,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints, within_limit
 from simplexnet._base.errors import LimitError
+from simplexnet._base.jit import size
 from simplexnet.geometry.meshing.delaunay_kernels import GHOST, UNUSED, Mesh, insert
 from simplexnet.geometry.meshing.predicates_kernels import Space, exact_sign
 from simplexnet.topology.faces import flipped
@@ -136,13 +137,15 @@ def _bowyer_watson(space: Space, max_cells: int) -> tuple[Ints, Ints]:
     point, last, (mesh, spare) = dim + 1, 0, _grown(*_first_simplex(space))
     while point < count:
         stop = min(point + max((1 << 22) >> 2 * dim + 2, 1), count)  # short calls, so that Ctrl-C works
-        point, last, spare = insert(space, mesh, point, stop, last, spare)
+        point, last, spare = insert(space, mesh, point, stop, last, spare, size(dim + 1))
         if point < stop:
-            within_limit((mesh.cells >= 0).all(axis=1).sum(), max_cells, "cells or more", "max_cells")
+            within_limit(
+                (functools.reduce(np.minimum, mesh.cells.T) >= 0).sum(), max_cells, "cells or more", "max_cells"
+            )
             mesh, spare = _grown(mesh.cells, mesh.neighbours)
-    real = (mesh.cells >= 0).all(axis=1)
+    real = functools.reduce(np.minimum, mesh.cells.T) >= 0
     within_limit(real.sum(), max_cells, "cells", "max_cells")
-    return mesh.cells[real], np.where(real, np.cumsum(real) - 1, -1)[mesh.neighbours[real]]
+    return mesh.cells.compress(real, 0), np.where(real, np.cumsum(real) - 1, -1).take(mesh.neighbours.compress(real, 0))
 
 
 def _fewest_cells(count: int, dim: int) -> float:
@@ -186,6 +189,8 @@ def _slivers(points: Floats, cells: Ints, tolerance: float) -> Array:
 
 def _peeled(points: Floats, cells: Ints, neighbours: Ints, slivers: Array) -> Array:
     """(k,) the cells left once slivers are peeled off the hull, where points meant for one side leave them."""
+    if not slivers.any():
+        return ~slivers
     held = np.zeros(len(points), bool)
     held[cells[~slivers]] = True
     loose = np.append(slivers & held[cells].all(axis=1), False)  # The last entry answers for cell -1.

@@ -64,6 +64,32 @@ def _filtered(space: Space, matrix: Floats, d: int, n: int) -> int:
         if largest == 0 and j < d:
             return 0
         bound *= largest
+    determinant = _expanded(matrix, n) if n <= 4 else _eliminated(matrix, n)
+    if abs(determinant) > bound > 1e-250:
+        return 1 if determinant > 0 else -1
+    return 2
+
+
+@inline
+def _minor(matrix: Floats, row: int, a: int, b: int) -> float:
+    return matrix[row, a] * matrix[row + 1, b] - matrix[row, b] * matrix[row + 1, a]
+
+
+@inline
+def _expanded(m: Floats, n: int) -> float:
+    """A determinant of two to four rows by Laplace's rule, which has no branch and rounds less than elimination."""
+    if n == 2:
+        return _minor(m, 0, 0, 1)
+    if n == 3:
+        return m[2, 0] * _minor(m, 0, 1, 2) - m[2, 1] * _minor(m, 0, 0, 2) + m[2, 2] * _minor(m, 0, 0, 1)
+    total = 0.0
+    for a, b, c, d in ((0, 1, 2, 3), (0, 2, 3, 1), (0, 3, 1, 2)):
+        total += _minor(m, 0, a, b) * _minor(m, 2, c, d) + _minor(m, 0, c, d) * _minor(m, 2, a, b)
+    return total
+
+
+@inline
+def _eliminated(matrix: Floats, n: int) -> float:
     determinant = 1.0
     for j in range(n):
         best = j
@@ -77,9 +103,7 @@ def _filtered(space: Space, matrix: Floats, d: int, n: int) -> int:
             matrix[k, best] = matrix[k, j]
             for i in range(j + 1, n):
                 matrix[k, i] -= factor * matrix[j, i]
-    if abs(determinant) > bound > 1e-250:
-        return 1 if determinant > 0 else -1
-    return 2
+    return determinant
 
 
 @inline

@@ -153,12 +153,16 @@ def _split(K: Complex, method: str, dims: range) -> Complex:
         points = np.empty((offsets[-1], K.ambient_dim))
         points[: K.n_vertices] = K.points
         for found, offset in zip(faces, offsets[1:], strict=False):
-            kernels.barycentres(K.points, found.simplices, points[offset:])
+            _barycentres(K.points, found.simplices, points[offset:])
     blocks = []
     for index, block in enumerate(K.blocks):
         patterns, choices = _patterns(K, block, method)
         blocks.append(_stamp([block, *(f.of_blocks[index] for f in faces)], offsets, patterns, choices))
     return Complex.trusted(blocks[0], points, lower=blocks[1:])
+
+
+def _barycentres(points: Floats, faces: Ints, out: Floats) -> None:
+    run_blocks(lambda start, stop: kernels.barycentres(points, faces[start:stop], out[start:stop]), len(faces), 1 << 16)
 
 
 def _stamp(faces: list[Ints], offsets: list[int], patterns: Ints, choices: Ints) -> Ints:

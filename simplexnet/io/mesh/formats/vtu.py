@@ -112,7 +112,11 @@ def _cell_arrays(cells: vtk_cells.Cells) -> Fields:
     """A polyhedron has its distinct vertices in the connectivity, and its faces in two further arrays."""
     connectivity, sizes, own = cells.connectivity, np.diff(cells.offsets), cells.types == vtk_cells.POLYHEDRON
     if (faces := vtk_cells.stream_faces(connectivity, cells.offsets[:-1], sizes, cells.types)) is None:
-        return {"connectivity": connectivity, "offsets": cells.offsets[1:], "types": cells.types}
+        indices = {"connectivity": connectivity, "offsets": cells.offsets[1:]}
+        kind = (
+            np.int32 if max(len(connectivity), connectivity.max(initial=0)) < 2**31 else np.int64
+        )  # Less to compress.
+        return {name: array.astype(kind) for name, array in indices.items()} | {"types": cells.types}
     owners, count = np.arange(len(sizes)).repeat(sizes), faces.nodes.max() + 1
     corners = faces.nodes[ranges(faces.starts, faces.sizes)]
     keys = np.unique(np.flatnonzero(own).repeat(faces.counts).repeat(faces.sizes) * count + corners)
