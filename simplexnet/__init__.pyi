@@ -48,6 +48,7 @@ from .learn.forecast.forecaster import HNNForecaster as HNNForecaster
 from .learn.forecast.metrics import corr as corr
 from .learn.forecast.metrics import rse as rse
 from .learn.forecast.series import windows as windows
+from .learn.simplicial.classifier import SimplicialClassifier as SimplicialClassifier
 from .learn.tabular.estimators import HNNClassifier as HNNClassifier
 from .learn.tabular.estimators import HNNRegressor as HNNRegressor
 from .maps.approximate import approximate as approximate
@@ -66,9 +67,9 @@ from .maps.fields import to_point_data as to_point_data
 from .maps.fitting.fit import fit as fit
 from .maps.grid import GridMap as GridMap
 from .maps.grid import grid_map as grid_map
+from .maps.levels.argmax import argmax_regions as argmax_regions
 from .maps.levels.ranges import lipschitz_constant as lipschitz_constant
 from .maps.levels.ranges import value_range as value_range
-from .maps.levels.sets import argmax_regions as argmax_regions
 from .maps.levels.sets import level_measure as level_measure
 from .maps.levels.sets import level_region as level_region
 from .maps.levels.sets import level_set as level_set

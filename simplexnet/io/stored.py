@@ -33,6 +33,7 @@ MODELS = {
     "HNNRegressor": "simplexnet.learn.tabular.estimators",
     "HNNClassifier": "simplexnet.learn.tabular.estimators",
     "HNNForecaster": "simplexnet.learn.forecast.forecaster",
+    "SimplicialClassifier": "simplexnet.learn.simplicial.classifier",
 }
 
 

@@ -73,3 +73,11 @@ def test_a_complex_with_its_elements_and_groups():
 )
 def test_the_maps_of_version_2(kind, x, y):
     np.testing.assert_allclose(sn.load_map(FIXTURES / "v2" / f"{kind}.npz")(x), y, atol=1e-14, rtol=0)
+
+
+def test_a_simplicial_classifier():
+    model = sn.load_model(FIXTURES / "v2" / "SimplicialClassifier.npz")
+    rows = pd.DataFrame({"a": [0.8, -0.5], "b": [0, -3]})
+    assert model.predict(rows).tolist() == ["high", "low"]
+    np.testing.assert_allclose(model.predict_proba(rows)[:, 0], [0.9991991, 1.05e-05], atol=1e-6, rtol=0)
+    np.testing.assert_allclose(model.certified_radius(rows), [0.5619304, 0.9042422], atol=1e-6, rtol=0)

@@ -104,3 +104,8 @@ def node_points(lattice: Lattice, nodes: Ints) -> Floats:
     """(N, D) the coordinates along the axes of some of a grid's nodes."""
     places = np.unravel_index(nodes, lattice.shape)
     return np.column_stack([axis.take(place) for axis, place in zip(lattice.axes, places, strict=True)])
+
+
+def real_fields(K: Complex) -> dict[str, Floats]:
+    """The point fields that can be interpolated."""
+    return {name: field for name, field in K.point_data.items() if field.dtype.kind == "f"}

@@ -1,4 +1,4 @@
-"""Where a piecewise-linear map has a value, is above or below it, or has one output greater than the others."""
+"""Where a piecewise-linear map has a value, and where it is above or below it."""
 
 import math
 import numbers
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from simplexnet._base.checks import Array, Floats, Ints, one_of
+from simplexnet._base.checks import Array, Ints, one_of
 from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Map
 from simplexnet.maps.grid import GridMap
@@ -18,6 +18,7 @@ from simplexnet.maps.levels.linear import (
     oriented,
     output_column,
     piecewise_linear,
+    real_fields,
     side_facets,
     touched_boxes,
 )
@@ -118,29 +119,6 @@ def enclosed_measure(surface: Complex) -> float:
     return float(signed_measures(surface.points, np.pad(surface.cells, [(0, 0), (1, 0)])).sum())
 
 
-def argmax_regions(f: Map, *, max_cells: int = MAX_CELLS) -> Complex:
-    """The domain of a piecewise-linear map, subdivided so that one output is the greatest throughout each cell.
-
-    The result conforms. Its cell field "output" has that output's number: of equal outputs the first, as in
-    `np.argmax`. Cells of lower dimension are left out. A result of more than `max_cells` is refused.
-    """
-    f = piecewise_linear(f, "the greatest output")
-    f = f.linear(max_cells) if isinstance(f, GridMap) else f
-    K, values = f.domain, f.values
-    points, cells, fields = K.points, oriented(K.points, K.cells), _real_fields(K)
-    greatest, owners = np.zeros(len(cells), np.int64), np.arange(len(cells))
-    for column in range(1, f.n_outputs):
-        # The cuts so far have made the greatest of the earlier outputs linear on each cell.
-        cut = Cut(values[:, column] - values[:, :column].max(axis=1), 0.0, max_cells)
-        (won, new), (lost, old) = (cut.pieces(cells, side, True) for side in (cut.values > 0, cut.values <= 0))
-        cells, owners = np.r_[lost, won], owners[np.r_[old, new]]
-        greatest = np.r_[greatest[old], np.full(len(new), column)]
-        points, values = cut.carry(points), cut.carry(values)
-        fields = {name: cut.carry(field) for name, field in fields.items()}
-    cell_data = {name: field[owners] for name, field in K.cell_data.items()} | {"output": greatest}
-    return compact(Complex.trusted(cells, points, point_data=fields, cell_data=cell_data))
-
-
 def _level(f: Linear, value: float, side: str, output: Output, max_cells: int) -> tuple[Cut, Array]:
     """The cut of one output at `value`, and (n,) which vertices are on that `side` of it."""
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
@@ -186,10 +164,6 @@ def _borders(cut: Cut, pieces: Ints, closed: bool) -> Ints | slice:
     return np.flatnonzero(kept) if closed or kept.any() else facets[firsts]
 
 
-def _real_fields(K: Complex) -> dict[str, Floats]:
-    return {name: field for name, field in K.point_data.items() if field.dtype.kind == "f"}
-
-
 def _assembled(f: Linear, cut: Cut, blocks: Iterable[Ints], owners: Ints | None = None) -> Complex:
     """The complex of some blocks of pieces, of which the first come from the domain's cells `owners`."""
     cells, *lower = blocks
@@ -201,7 +175,7 @@ def _assembled(f: Linear, cut: Cut, blocks: Iterable[Ints], owners: Ints | None 
             cells,
             cut.carry(f.domain.points),
             lower=[block for block in lower if len(block)],
-            point_data={name: cut.carry(field) for name, field in _real_fields(f.domain).items()},
+            point_data={name: cut.carry(field) for name, field in real_fields(f.domain).items()},
             cell_data={name: field[owners] for name, field in f.domain.cell_data.items()},
         )
     return compact(K) if np.equal(*cut.ends.T).any() else K  # Pieces that collapse onto vertices can leave them bare.
