@@ -4,12 +4,11 @@ import itertools
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.collections import LineCollection
 
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
-from simplexnet.plotting.style import ACCENT, INK, LITERAL, PALE, SECOND, label
+from simplexnet.plotting.style import ACCENT, INK, LITERAL, PALE, SECOND, group_colors, label, name_groups
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.hasse import facets_by_level
 
@@ -52,13 +51,9 @@ def draw_graph(ax: Any, K: Complex, color: str | None) -> None:
 
 def _draw_groups(ax: Any, places: Floats, sizes: Floats, field: np.ndarray) -> None:
     names, groups = np.unique(field.astype(str), return_inverse=True)
-    palette = colormaps["tab20"]([*range(0, 20, 2), *range(1, 20, 2)])
-    ax.scatter(*places.T, s=sizes, color=palette[groups % len(palette)], linewidths=0)
-    if len(names) <= len(palette):
-        keys = [ax.scatter([], [], color=paint) for paint in palette[: len(names)]]
-        legend = ax.legend(keys, [" "] * len(names), loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-        for text, name in zip(legend.get_texts(), names, strict=True):
-            text.set(text=label(name, 30), **LITERAL)
+    colors = group_colors(len(names))
+    ax.scatter(*places.T, s=sizes, color=colors[groups], linewidths=0)
+    name_groups(ax, names, colors)
 
 
 def _layout(n: int, edges: Ints) -> Floats:

@@ -18,6 +18,7 @@ from simplexnet.nets.hnn.architectures import ARCHITECTURES
 from simplexnet.plotting import curves, graphs
 from simplexnet.plotting.meshes import draw_scene
 from simplexnet.plotting.page import page
+from simplexnet.plotting.regions import draw_regions
 from simplexnet.plotting.sampled import Sampled
 from simplexnet.plotting.scene import MAX_DRAWN, build_scene
 from simplexnet.plotting.style import LITERAL, label
@@ -26,6 +27,7 @@ from simplexnet.topology.homology import persistence
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".svg", ".pdf", ".html")
 DOTS_AN_INCH = 150
+CLASSIFIER = "learn.simplicial.classifier", "SimplicialClassifier"
 
 
 def check_path(path: PathLike) -> None:
@@ -64,7 +66,8 @@ def plot(
         page that can be rotated, with a slider from rest to deformed.
     view
         For a complex "mesh", "graph", "layers", or "persistence" of the point field `color`; for a map "mesh" or
-        "convergence"; for an HNN or a model "layers" or "graph". The default is the first that suits.
+        "convergence"; for an HNN or its models "layers" or "graph"; for a SimplicialClassifier "regions", or "mesh"
+        for its boundary. The default is the first that suits.
     title
         Shown as plain text.
     color
@@ -94,11 +97,13 @@ def plot(
     if isinstance(thing, np.ndarray):
         points = finite_rows(thing, "points")
         thing = Complex(np.arange(len(points))[:, None], points)
-    views = _views(thing)
-    view = views[0] if view is None else one_of(view, views, "view")
+    views, as_page = _views(thing), path is not None and Path(path).suffix.lower() == ".html"
+    view = ("mesh" if as_page and "mesh" in views else views[0]) if view is None else one_of(view, views, "view")
+    if view == "mesh" and _is(thing, *CLASSIFIER):
+        thing = _boundary(thing)
     max_drawn = whole(max_drawn, "max_drawn", 1)
     truth = thing.notes.get("formula") if truth is None and isinstance(thing, Map) else truth
-    if path is not None and Path(path).suffix.lower() == ".html":
+    if path is not None and as_page:
         if view != "mesh" or ax is not None:
             raise InputError("a web page shows a mesh or a map, on no axes; save other pictures as .png, .svg or .pdf")
         text = page(build_scene(Sampled(thing, time), color, truth, cut, up, max_drawn), title)
@@ -114,6 +119,8 @@ def plot(
             curves.draw_forecast(canvas.axes((9, 1 + 2 * len(columns)), rows=len(columns)), thing, columns, horizon)
         elif view in ("graph", "layers"):
             _draw_network(canvas, thing, view, color, max_drawn)
+        elif view == "regions":
+            draw_regions(canvas.axes((6.5, 5))[0], thing)
         elif view == "persistence":
             curves.draw_persistence(canvas.axes((5, 5))[0], _diagrams(thing, color))
         elif curves.is_function(sampled := Sampled(thing, time)):
@@ -133,6 +140,8 @@ def _views(thing: Any) -> tuple[str, ...]:
         return ("persistence",)
     if isinstance(thing, Map):
         return "mesh", "convergence"
+    if _is(thing, *CLASSIFIER):
+        return "regions", "mesh"
     if _is(thing, "learn.forecast.backtest", "Backtest"):
         return ("forecast",)
     models = [
@@ -151,6 +160,12 @@ def _views(thing: Any) -> tuple[str, ...]:
 def _is(thing: Any, module: str, name: str) -> bool:
     """`isinstance` without importing torch or pandas: whoever made such a thing has imported its module."""
     return isinstance(thing, getattr(sys.modules.get(f"simplexnet.{module}"), name, ()))
+
+
+def _boundary(model: Any) -> Complex:
+    if (features := len(model.describe()["columns"])) > 3:
+        raise InputError(f'a boundary among {features} features cannot be drawn; view="regions" shows a slice')
+    return model.decision_boundary()
 
 
 def _diagrams(thing: Any, color: str | None) -> list[Any]:

@@ -120,6 +120,27 @@ def test_tick_labels_are_apart_and_give_the_coordinates(dim, scale, shift):
     pyplot.close(ax.figure)
 
 
+@pytest.mark.parametrize("features", [1, 2, 3, 4])
+def test_a_classifier_is_drawn_as_it_predicts(features, tmp_path):
+    x = np.random.default_rng(0).random((200, features)) * [1, 10, 1, 1][:features]
+    model = sn.SimplicialClassifier(200).fit(x, np.where(x[:, 0] > 0.3, "$high$", "low"))
+    ax = sn.plot(model, flat())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == ["$high$", "low"]
+    if features == 1:
+        at, drawn = ax.lines[0].get_data()
+        np.testing.assert_allclose(drawn, model.predict_proba(at.reshape(-1, 1))[:, 0], atol=1e-12, rtol=0)
+    else:
+        left, right, *_ = ax.images[0].get_extent()
+        row, high = ax.images[0].get_array()[200], ax.get_legend().legend_handles[0].get_color()
+        assert (row == high).all(axis=1).mean() == pytest.approx((right - 0.3) / (right - left), abs=0.05)
+        assert (row[-1] == high).all()
+    if features < 4:
+        sn.plot(model, path=tmp_path / "boundary.html")
+    else:
+        with pytest.raises(sn.InputError, match="shows a slice"):
+            sn.plot(model, view="mesh")
+
+
 def test_convergence_shows_each_round():
     x = np.linspace(0, 1, 50)
     f = sn.fit(x, np.sin(6 * x), 1e-3)
@@ -256,6 +277,7 @@ def test_the_page_names_its_extra(tmp_path, monkeypatch):
         (tmfg(), {"path": "graph.html"}, "a mesh or a map"),
         (backtest(), {"series": "rain"}, "no series 'rain'"),
         (backtest(), {"horizon": 9}, "horizon must be one of"),
+        (sn.SimplicialClassifier(), {}, "not fitted"),
         (sn.HNNRegressor(), {}, "until it is fitted"),
     ],
 )

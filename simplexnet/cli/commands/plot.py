@@ -18,7 +18,7 @@ def command(
         Path, typer.Option("--output", "-o", help=".png, .jpg, .svg, .pdf, or .html for a page that can be rotated.")
     ],
     deformed: Annotated[Path | None, typer.Argument(help="The same mesh in another pose.")] = None,
-    view: Annotated[str | None, typer.Option(help="mesh, convergence, persistence, graph or layers.")] = None,
+    view: Annotated[str | None, typer.Option(help="mesh, convergence, persistence, regions, graph or layers.")] = None,
     color: Annotated[
         str | None, typer.Option(help="A field, or u[2] for a component; for a map also stretch, volume or error.")
     ] = None,
