@@ -24,7 +24,7 @@ BALL = 0.45  # times a row's distance from other classes, or times the median of
 SAMPLES, MOST_COPIES = 16_000, 32  # points on all the balls together, and on each
 PARTS, WITNESSES = 5, 800  # A fold holds out one part. Folds are added until so many rows have been held out.
 SMOOTHINGS = 1e-5 * 3.0 ** np.arange(26)
-START = 8  # of SMOOTHINGS
+START, STRIDE = 8, 4  # among SMOOTHINGS
 CLEAR = 0.5  # standard errors, by which one held-out loss must be less than another
 FLAT = 1e-4  # a share of the loss by which a change of smoothing changes nothing
 GROWTH = 3  # of the cage in a round
@@ -38,7 +38,7 @@ class _Trial(NamedTuple):
 
     def clearly_beats(self, other: "_Trial") -> bool:
         gains = other.losses - self.losses
-        return bool(gains.mean() > CLEAR * gains.std() / math.sqrt(len(gains)))
+        return bool(gains.mean() > CLEAR * gains.std() / math.sqrt(len(gains)) + FLAT * other.losses.mean())
 
 
 def fit_scores(x: Floats, labels: Ints, max_cells: int, rng: np.random.Generator, progress: Progress) -> PLMap:
@@ -137,8 +137,13 @@ def _grow(
 
 def _search(attempt: Callable[[int, list[Floats]], _Trial], rung: int, starts: list[Floats]) -> _Trial:
     """From `rung`, smooth less while that is clearly better; failing that, more while that is not clearly worse."""
-    best = attempt(rung, starts)
-    for lower in range(rung - 4, START - 4, -4):  # Where all detail is smoothed away, one step shows no gain.
+    best = trial = attempt(rung, starts)
+    # The loss is flat where smoothing does nothing and where it leaves nothing, so long strides come first.
+    for higher in range(rung + STRIDE, len(SMOOTHINGS), STRIDE):
+        if best.clearly_beats(trial := attempt(higher, trial.values)) and higher > START:
+            break
+        best = trial if trial.clearly_beats(best) else best
+    for lower in range(rung - STRIDE, START - STRIDE, -STRIDE):
         best = trial if (trial := attempt(lower, best.values)).clearly_beats(best) else best
     first = least = best
     while best.rung > 0 and (trial := attempt(best.rung - 1, best.values)).clearly_beats(best):

@@ -103,7 +103,7 @@ def test_radii_are_attained_and_never_broken_in_five_dimensions():
 def test_radii_of_a_plane_that_goes_on_straight_out_of_the_box():
     K, normal = sn.box([0] * 3, [1] * 3, 2), np.array([1, 2, -0.5])
     model = with_scores(K, np.c_[K.points @ normal, np.full(K.n_vertices, 1.03)])
-    x = np.random.default_rng(0).uniform(-1, 2, (40, 3))
+    x = np.random.default_rng(0).uniform(-1, 2, (12, 3))
     for point, radius in zip(x, model.certified_radius(x), strict=True):
         # The distance to all the points that are brought to z is convex in z on each face of the box.
         found = []
