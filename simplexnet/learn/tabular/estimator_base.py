@@ -266,6 +266,9 @@ class HNNEstimator(BaseEstimator):
                 array = check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=least, estimator=self)
                 names = getattr(X, "columns", [f"x{j}" for j in range(array.shape[1])])
                 table = pd.DataFrame(array, columns=list(names), copy=False)
+                if not reset and array.dtype.kind == "f" and array.shape == (1, len(self.columns_)) and not array.any():
+                    # MAPIE tries a model on one row of zeros, to see if it is fitted. Zero is no date, so it is a gap.
+                    table = table * [np.nan if column.kind == "time" else 1 for column in self.columns_]
             validate_data(self, X, reset=reset, skip_check_array=True)
         return table
 

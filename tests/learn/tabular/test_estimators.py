@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from mapie.regression import SplitConformalRegressor
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -247,3 +248,16 @@ def test_takes_a_complex_by_name_or_by_number(tmp_path):
         assert sn.load_model(tmp_path / "model.npz").complexes_[0].simplices(1).tolist() == [[0, 1], [1, 3]]
     with pytest.raises(sn.InputError, match="vertex 'far' that is not among the columns"):
         sn.HNNRegressor(complex=named).fit(X.drop(columns="far"), y)
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_mapie_takes_a_raw_frame_with_dates():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=900), "town": rng.choice(["Hull", "York"], 900)})
+    X["day"] = rng.permutation(pd.date_range("2020-01-01", periods=900))
+    y = X["a"] + rng.normal(size=900)
+    model = sn.HNNRegressor(n_members=1).fit(X[:300], y[:300])
+    intervals = SplitConformalRegressor(model, 0.9).conformalize(X[300:600], y[300:600]).predict_interval(X[600:])[1]
+    assert y[600:].between(*intervals[:, :, 0].T).mean() == pytest.approx(0.9, abs=0.06)
+    with pytest.raises(sn.InputError, match="'day' must hold dates"):
+        model.predict([[0, 0, 20240131.0]])
