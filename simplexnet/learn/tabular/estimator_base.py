@@ -1,23 +1,21 @@
 """What the regressor and the classifier share: all but how targets become numbers and back."""
 
-import contextlib
 import copy
 import functools
 import numbers
-from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 import torch
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_array, check_consistent_length, check_random_state
 from sklearn.utils.validation import validate_data
 
 from simplexnet._base.checks import Array, Floats, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
+from simplexnet.learn.checks import NotFittedError, as_input_errors
 from simplexnet.learn.graphs import on_columns
 from simplexnet.learn.tabular.columns import Column, describe, encode, levels
 from simplexnet.learn.tabular.cycles import Cycles, cycle_columns, find_clocks
@@ -29,18 +27,6 @@ from simplexnet.learn.tabular.recipes import Recipe
 from simplexnet.learn.training import Epoch
 from simplexnet.learn.units import check_units, units_of
 from simplexnet.topology.complex import Complex
-
-
-class _NotFittedError(InputError, NotFittedError):
-    """Caught as either library's error."""
-
-
-@contextlib.contextmanager
-def _as_input_errors() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise InputError(str(error)) from error
 
 
 class HNNEstimator(BaseEstimator):
@@ -139,7 +125,7 @@ class HNNEstimator(BaseEstimator):
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
-            raise _NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit first")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, progress: Progress | None = None) -> Self:
         """Learn from a table `X` and (rows,) or (rows, targets) `y`.
@@ -148,7 +134,7 @@ class HNNEstimator(BaseEstimator):
         """
         self.__dict__.pop("network_", None)  # A fit that fails must not leave new columns with old weights.
         table = self._table(X, reset=True)
-        with _as_input_errors():
+        with as_input_errors():
             values = self._target_array(y)
             check_consistent_length(table, values)
             weights = _weights(sample_weight, len(table))
@@ -258,7 +244,7 @@ class HNNEstimator(BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         least = 2 if reset else 1
-        with _as_input_errors():
+        with as_input_errors():
             if isinstance(X, pd.DataFrame):
                 check_array(np.broadcast_to(0.0, X.shape), ensure_min_samples=least, estimator=self)
                 table = X
