@@ -51,8 +51,8 @@ def cage_map(
     -------
     PLMap
         The cage's vertices are met exactly, and `error` is the largest miss at points on its faces. `notes` has the
-        "distortion" and "largest_stretch" apart from the pose's scale, and the number of "inverted_cells", which only
-        a cage that is folded or pinched leaves.
+        "distortion" and "largest_stretch" apart from the pose's scale, and the number of "inverted_cells", which a
+        cage leaves if it is folded or pinched, or has slivers for faces.
     """
     one_of(outside, OUTSIDE, "outside")
     cage, goals = _closed(cage, posed)

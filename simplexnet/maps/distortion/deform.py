@@ -16,12 +16,13 @@ from simplexnet.maps.distortion.rigid import rigidly_moved
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples, sound_cells
 from simplexnet.maps.distortion.seams import level_axis, lifted, planar, twins
 from simplexnet.maps.distortion.solid import Solid
-from simplexnet.maps.distortion.solver import TOLERANCE, Solver
+from simplexnet.maps.distortion.solver import Solver
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.adjacency import roots
 from simplexnet.topology.complex import Complex
 
 THICKNESS = 0.02  # of a surface's shell, against the root of its area
+SETTLED = 0.05  # the solver's tolerance for a shell, whose last steps move it little
 
 
 def deform(
@@ -67,7 +68,7 @@ def deform(
     Raises
     ------
     ToleranceError
-        If some cell stays inverted. The message says where, and `best` is the map with the fewest.
+        If some cell stays inverted. The message says where, and `best` is the best map found.
     """
     check_mesh(K, "K")
     one_of(outside, OUTSIDE, "outside")
@@ -121,7 +122,7 @@ def _shell(S: Complex, x: Floats, moves: Floats, free: Array, progress: Progress
     samples = simplex_samples(S.cells, edges_of(S.points, S.cells))
     solver = Solver([Distortion(samples), Bending(S, THICKNESS * math.sqrt(S.measures.sum()))], free, progress=progress)
     solver.renew(x)
-    x = solver.descend(x + solver.spread(moves), 10 * TOLERANCE)
+    x = solver.descend(x + solver.spread(moves), SETTLED)
     return x, distortion_notes(samples, x)
 
 

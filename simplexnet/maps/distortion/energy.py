@@ -15,7 +15,7 @@ from simplexnet.maps.distortion.energy_kernels import Hinges, Samples
 from simplexnet.maps.distortion.multigrid import gram
 from simplexnet.topology.complex import Complex
 
-BLOCK = 1 << 14  # the fewest elements that are worth a thread
+BLOCK = 6000  # the fewest elements that are worth a thread
 MOST_BLOCKS = 16  # Each has a gradient of its own. Their number does not follow the cores', so nor do the results.
 THINNEST = 1e-2  # of its edge: a thinner triangle bends as easily as one this high
 

@@ -57,7 +57,10 @@ class Solid:
             stiffness[np.isin(self.parents[self.rows], block.numbers)] *= SPLIT
         cells = Distortion(self.simplices._replace(weights=self.simplices.weights * stiffness[:, None]))
         solver = Solver([cells, *(self._term(block, 1) for block in self.elements)], free, progress=progress)
-        result = self._descended(solver, self._start(solver, x, moves, free), free, progress)
+        solver.inversions(start := self._start(solver, x, moves, free))
+        if len(forced := np.flatnonzero((cells.least <= 0) & self.pinned[self.simplices.nodes].all(axis=1))):
+            return start, distortion_notes(self.simplices, start), self.rows[forced]  # No descent can help.
+        result = self._descended(solver, start, free, progress)
         if len(result[2]) and (led := solver.lead(x, moves)) is not None:
             return min(result, self._descended(solver, led, free, progress), key=lambda each: len(each[2]))
         return result
