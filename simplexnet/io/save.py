@@ -11,6 +11,9 @@ from simplexnet.topology.complex import Complex
 def save(thing: Any, path: PathLike, lossy: bool = False) -> None:
     """Write a mesh in the format that its suffix names, or any complex, map or fitted model as .npz.
 
+    A format that has no place for the mesh's groups, such as .vtu or .xdmf, is written without them, unless that would
+    replace the file that they came from.
+
     Parameters
     ----------
     lossy

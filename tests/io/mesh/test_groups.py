@@ -128,3 +128,28 @@ def test_a_group_with_a_node_set_of_its_own_and_a_beam(suffix, tmp_path):
         [[1, 3]],
     )
     assert [block.tolist() for block in K.blocks] == [[[0, 1, 2]], [[1, 3]]]
+
+
+@pytest.mark.parametrize("suffix", [".vtu", ".xdmf"])
+def test_save_leaves_groups_out_of_a_new_file_but_not_out_of_its_input(suffix, tmp_path):
+    path, K = tmp_path / f"a{suffix}", sn.box([0, 0], [1, 1]).with_groups({"tip": [3]})
+    path.write_text("damaged")
+    for _ in range(2):
+        sn.save(K, path)
+    assert not sn.load(path).groups
+    with pytest.raises(sn.FileError, match="it is the input, and would lose the groups 'tip'"):
+        sn.save(sn.load(path).with_groups({"tip": [3]}), path)
+
+
+@pytest.mark.parametrize("change", [lambda K: K, sn.orient, lambda K: sn.subcomplex(K, [1])])
+def test_a_changed_mesh_does_not_replace_the_file_that_its_groups_came_from(change, tmp_path):
+    text = """<Xdmf Version="3.0"><Domain><Grid>
+        <Geometry GeometryType="XY"><DataItem Dimensions="4 2">0 0 1 0 1 1 0 1</DataItem></Geometry>
+        <Topology TopologyType="Triangle"><DataItem Dimensions="2 3" DataType="Int">0 1 2 0 3 2</DataItem></Topology>
+        <Set Name="steel" SetType="Cell"><DataItem Dimensions="1" DataType="Int">1</DataItem></Set>
+    </Grid></Domain></Xdmf>"""
+    (path := tmp_path / "a.xdmf").write_text(text)
+    with pytest.raises(sn.FileError, match=r"the groups 'steel'.*Name another file"):
+        sn.save(change(sn.load(path)), path, lossy=True)
+    assert path.read_text() == text
+    assert list(tmp_path.iterdir()) == [path]
