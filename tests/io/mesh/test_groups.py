@@ -153,3 +153,10 @@ def test_a_changed_mesh_does_not_replace_the_file_that_its_groups_came_from(chan
         sn.save(change(sn.load(path)), path, lossy=True)
     assert path.read_text() == text
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_su2_markers_of_one_name_are_one_group(tmp_path):
+    mesh = "NDIME= 2\nNELEM= 1\n9 0 1 2 3\nNPOIN= 4\n0 0\n2 0\n2 1\n0 1\nNMARK= 3\n"
+    markers = [("wall", "0 1"), ("inlet", "3 0"), ("wall", "2 3")]
+    (tmp_path / "a.su2").write_text(mesh + "".join(f"MARKER_TAG= {n}\nMARKER_ELEMS= 1\n3 {e}\n" for n, e in markers))
+    assert sizes(sn.load(tmp_path / "a.su2")) == {"wall": 4, "inlet": 1}

@@ -76,7 +76,8 @@ def _zone(entries: list[_Entry]) -> RawMesh:
     if missing := [keyword for keyword in ("NDIME", "NELEM", "NPOIN") if keyword not in values]:
         raise InputError(f"it has no {missing[0]}, as an SU2 mesh must")
     placed: list[Placed] = []
-    groups, name = {}, ""
+    groups: dict[str, Members] = {}
+    name = ""
     for keyword, value, text in entries:
         if keyword in ("NPOIN", "NELEM", "MARKER_ELEMS") and len(text) < (count := int(value.split()[0])):
             raise truncated(f"its {count:,} rows under {keyword} do")
@@ -85,8 +86,8 @@ def _zone(entries: list[_Entry]) -> RawMesh:
         elif keyword == "MARKER_TAG":
             name = value
         elif keyword in ("NELEM", "MARKER_ELEMS"):
-            if keyword == "MARKER_ELEMS":
-                groups[name] = Members(count_of(placed) + np.arange(count))
+            if keyword == "MARKER_ELEMS":  # Markers of one name are one group.
+                groups[name] = Members(np.r_[groups.get(name, Members()).elements, count_of(placed) + np.arange(count)])
             placed += after(placed, _elements(text, count))
     others = sorted({keyword[:40] for keyword in values if keyword not in _READ})
     mesh = raw_mesh(points, placed, left_out=[f"its entries {', '.join(others[:20])}"] * bool(others), groups=groups)
