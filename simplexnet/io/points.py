@@ -94,6 +94,8 @@ def write_points(points: ArrayLike, path: PathLike) -> None:
     array = array[:, None] if array.ndim == 1 else array
     suffix = content_suffix(path)
     if suffix == ".npy":
+        if Path(path).suffix.lower() != suffix:
+            raise FileError(f"cannot write {path}: only text is compressed; name it .npy or .csv.gz")
         with replacing(path) as draft, draft.open("wb") as file:
             np.save(file, array, allow_pickle=False)
     elif suffix in TEXT:

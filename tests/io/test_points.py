@@ -117,3 +117,9 @@ def test_a_small_plain_file_needs_no_pandas(tmp_path):
         "import sys, simplexnet as sn; assert sn.read_points('p.csv').trace() == 3 and 'pandas' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", program], cwd=tmp_path, check=True)
+
+
+def test_an_array_is_not_written_under_the_name_of_a_compressed_file(tmp_path):
+    with pytest.raises(FileError, match="only text is compressed"):
+        write_points(np.eye(3), tmp_path / "p.npy.gz")
+    assert not list(tmp_path.iterdir())

@@ -47,8 +47,9 @@ def write_mesh(
         found = lost_data(mesh, stored, format.welded)
         refused, reported = (first + second for first, second in zip(earlier or ([], []), found, strict=True))
         if refused and not lossy:
+            others = ".npz" if format == FORMATS[".vtu"] else "a format such as .vtu or .npz"
             raise InputError(
-                f"{format.title} cannot hold {', '.join(refused)}. Choose a format such as .vtu or .npz, "
+                f"{format.title} cannot hold {', '.join(refused)}. Choose {others}, "
                 "or accept the loss with lossy=True (--lossy on the command line)"
             )
         check(lost := [*refused, *reported, *mesh.left_out, *lost_groups(groups, stored)])

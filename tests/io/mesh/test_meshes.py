@@ -179,3 +179,8 @@ def test_medit_text_holds_every_linear_element_as_meshio_reads_it(tmp_path):
     found = meshio.read(tmp_path / "a.mesh")
     np.testing.assert_equal((found.points, found.point_data), (given.points, given.point_data))
     np.testing.assert_equal((found.cells_dict, found.cell_data_dict["medit:ref"]), (cells, labels))
+
+
+def test_what_vtu_cannot_hold_is_not_sent_to_vtu(tmp_path):
+    with pytest.raises(sn.FileError, match=r"cannot hold the point field 'name'\. Choose \.npz,"):
+        sn.save(sn.box(0, 1).with_data({"name": ["left", "right"]}), tmp_path / "a.vtu")
