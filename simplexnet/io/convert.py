@@ -13,10 +13,11 @@ from simplexnet._base.checks import Array, one_of, whole, within_limit
 from simplexnet._base.errors import InputError
 from simplexnet.filtering.weighted import WeightedComplex, edge_values
 from simplexnet.io.mesh.assemble import assemble
+from simplexnet.io.mesh.connectivity import in_sequence
 from simplexnet.io.mesh.disassemble import as_elements, as_simplices
 from simplexnet.io.mesh.fields import COLOR, color_of
 from simplexnet.io.mesh.formats.registry import FORMATS
-from simplexnet.io.mesh.raw import in_sequence, raw_mesh
+from simplexnet.io.mesh.raw import raw_mesh
 from simplexnet.io.mesh.writing import suited
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import check_face_counts

@@ -5,7 +5,8 @@ import numpy as np
 import simplexnet as sn
 from simplexnet.geometry.elements.table import CORNERS, element
 from simplexnet.io.mesh.assemble import assemble
-from simplexnet.io.mesh.raw import in_sequence, raw_mesh
+from simplexnet.io.mesh.connectivity import in_sequence
+from simplexnet.io.mesh.raw import raw_mesh
 from simplexnet.topology.source import Block
 
 

@@ -8,7 +8,7 @@ from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.orders import reordered
 from simplexnet.geometry.elements.table import rows
-from simplexnet.io.mesh.raw import sized
+from simplexnet.io.mesh.connectivity import sized
 from simplexnet.io.text.scan import Lines
 from simplexnet.topology.source import Block
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
-from simplexnet.io.mesh.raw import RawMesh, in_sequence, raw_mesh
+from simplexnet.io.mesh.connectivity import in_sequence
+from simplexnet.io.mesh.raw import RawMesh, raw_mesh
 from simplexnet.io.text.scan import contents, xml_root
 from simplexnet.topology.source import Block
 

@@ -7,12 +7,13 @@ import numpy as np
 from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
+from simplexnet.io.mesh.connectivity import chain, in_sequence, sized
 from simplexnet.io.mesh.fields import COLOR, as_fractions, color_of, normals_of
 from simplexnet.io.mesh.formats.gltf_document import INDICES, Document, Json
 from simplexnet.io.mesh.formats.gltf_pose import Pose
 from simplexnet.io.mesh.formats.gltf_warp import rewrite as rewrite
 from simplexnet.io.mesh.pieces import merged
-from simplexnet.io.mesh.raw import RawMesh, chain, in_sequence, raw_mesh, sized
+from simplexnet.io.mesh.raw import RawMesh, raw_mesh
 from simplexnet.topology.source import Block
 
 _POINTS, _LINES, _LOOP, _POLYLINE, _TRIANGLES, _STRIP, _FAN = range(7)

@@ -12,8 +12,9 @@ import numpy as np
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.orders import mirrored_order, reordered
 from simplexnet.geometry.elements.table import is_curved, kind_of, shape_of
+from simplexnet.io.mesh.connectivity import in_sequence
 from simplexnet.io.mesh.groups import by_label, with_label_groups, with_numbered
-from simplexnet.io.mesh.raw import Members, RawMesh, in_sequence, join, raw_mesh
+from simplexnet.io.mesh.raw import Members, RawMesh, join, raw_mesh
 from simplexnet.io.text.scan import contents, truncated
 from simplexnet.topology.source import Block
 

@@ -13,10 +13,11 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading
 from simplexnet.geometry.elements.orders import mirrored_order, reordered
 from simplexnet.geometry.elements.table import shape_of
+from simplexnet.io.mesh.connectivity import in_sequence
 from simplexnet.io.mesh.fields import as_columns
 from simplexnet.io.mesh.formats.library import raw_to_meshio
 from simplexnet.io.mesh.groups import memberships
-from simplexnet.io.mesh.raw import NO_ROWS, Fields, Members, RawMesh, Steps, in_sequence, join, raw_mesh
+from simplexnet.io.mesh.raw import NO_ROWS, Fields, Members, RawMesh, Steps, join, raw_mesh
 from simplexnet.topology.source import Block
 
 _KINDS = {"PO1": "vertex", "SE2": "line", "SE3": "line3", "SE4": "line4", "TR3": "triangle", "TR6": "triangle6"}

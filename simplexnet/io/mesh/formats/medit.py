@@ -11,9 +11,10 @@ from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.orders import reordered, stored_order
 from simplexnet.geometry.elements.table import element
+from simplexnet.io.mesh.connectivity import in_sequence
 from simplexnet.io.mesh.fields import narrowed
 from simplexnet.io.mesh.groups import with_label_groups
-from simplexnet.io.mesh.raw import Edited, Fields, Mover, RawMesh, in_sequence, join, raw_mesh
+from simplexnet.io.mesh.raw import Edited, Fields, Mover, RawMesh, join, raw_mesh
 from simplexnet.io.text.cursor import Cursor
 from simplexnet.io.text.numerals import formatted
 from simplexnet.io.text.scan import contents, truncated

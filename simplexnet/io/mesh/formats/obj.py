@@ -11,8 +11,9 @@ import numpy as np
 from simplexnet._base.arrays import in_space, ranges
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
+from simplexnet.io.mesh.connectivity import after, chains, ragged
 from simplexnet.io.mesh.fields import COLOR, as_fractions, color_of, normals_of
-from simplexnet.io.mesh.raw import Edited, Mover, RawMesh, after, chains, ragged, raw_mesh
+from simplexnet.io.mesh.raw import Edited, Mover, RawMesh, raw_mesh
 from simplexnet.io.text.numerals import formatted, vector_words
 from simplexnet.io.text.scan import Edit, Lines, contents, syntax_of
 from simplexnet.maps.normals import turned_normals

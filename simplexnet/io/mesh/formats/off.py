@@ -8,8 +8,9 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
+from simplexnet.io.mesh.connectivity import ragged
 from simplexnet.io.mesh.fields import COLOR, NORMALS, color_of, narrowed, normals_of
-from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, ragged, raw_mesh
+from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, raw_mesh
 from simplexnet.io.text.cursor import Cursor, Property
 from simplexnet.io.text.numerals import formatted
 from simplexnet.io.text.scan import Lines, contents, truncated

@@ -8,8 +8,9 @@ import numpy as np
 from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
+from simplexnet.io.mesh.connectivity import in_sequence
 from simplexnet.io.mesh.fields import narrowed
-from simplexnet.io.mesh.raw import Edited, Mover, RawMesh, in_sequence, join, raw_mesh
+from simplexnet.io.mesh.raw import Edited, Mover, RawMesh, join, raw_mesh
 from simplexnet.io.text.numerals import formatted, vector_words
 from simplexnet.io.text.scan import Edit, Lines, contents, syntax_of, truncated
 from simplexnet.topology.source import Block

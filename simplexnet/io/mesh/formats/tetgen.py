@@ -9,9 +9,10 @@ from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.orders import reordered, stored_order
+from simplexnet.io.mesh.connectivity import Numbering, in_sequence, sized
 from simplexnet.io.mesh.fields import narrowed
 from simplexnet.io.mesh.groups import with_label_groups
-from simplexnet.io.mesh.raw import Edited, Fields, Mover, Numbering, RawMesh, in_sequence, raw_mesh, sized
+from simplexnet.io.mesh.raw import Edited, Fields, Mover, RawMesh, raw_mesh
 from simplexnet.io.text.numerals import formatted, vector_words
 from simplexnet.io.text.scan import Edit, Lines, contents, syntax_of, truncated
 

@@ -10,7 +10,8 @@ from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.orders import reordered
 from simplexnet.geometry.elements.table import MAX_ORDER, SHAPES, WEIGHTS, element, kind_of, shape_of
-from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, chain, counted, in_sequence, ragged, raw_mesh
+from simplexnet.io.mesh.connectivity import chain, in_sequence, ragged
+from simplexnet.io.mesh.raw import Fields, Placed, RawMesh, counted, raw_mesh
 from simplexnet.io.text.scan import record_starts
 from simplexnet.topology.source import Block
 

@@ -13,6 +13,7 @@ from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading
 from simplexnet.geometry.elements.table import SHAPES, element
+from simplexnet.io.mesh.connectivity import chain, in_sequence, ragged, sized
 from simplexnet.io.mesh.formats.xdmf_document import MAX_DEPTH, Document, Unsupported, is_include, type_of
 from simplexnet.io.mesh.formats.xdmf_writer import LISTS, SYMMETRIC, TYPES, Heavy, write_tree
 from simplexnet.io.mesh.formats.xdmf_writer import holds as holds
@@ -29,11 +30,7 @@ from simplexnet.io.mesh.raw import (
     Placed,
     RawMesh,
     Steps,
-    chain,
-    in_sequence,
-    ragged,
     raw_mesh,
-    sized,
     top_dimension,
 )
 from simplexnet.io.text.scan import record_starts, text_numbers
