@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection
 
 import numpy as np
 
-from simplexnet._base.arrays import grown, in_space
-from simplexnet._base.checks import Array, Ints
+from simplexnet._base.arrays import in_space
+from simplexnet._base.checks import Ints
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.table import CORNERS, SIMPLEX_KINDS, shape_of
 from simplexnet.io.mesh.losses import Losses
-from simplexnet.io.mesh.raw import NO_ROWS, Members, Placed, RawMesh, join, raw_mesh, rows_of
+from simplexnet.io.mesh.raw import NO_ROWS, Members, Placed, RawMesh, join, padded, raw_mesh, rows_of
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.source import Block, Source
 from simplexnet.topology.subcomplexes import maximal_simplices
@@ -73,9 +73,8 @@ def as_elements(K: Complex, holds: Holds, boundaries: bool) -> tuple[RawMesh, Lo
         name: Members(join([place_of_cell[g.cells], *members[name]]), g.vertices[g.vertices < n_points], g.number)
         for name, g in K.groups.items()
     }
-    cell_data = {name: _padded(field, count) for name, field in K.cell_data.items()}
     point_data = rows_of(K.point_data, slice(n_points))
-    mesh = raw_mesh(in_space(K.points[:n_points]), placed, point_data, cell_data, groups=groups)
+    mesh = raw_mesh(in_space(K.points[:n_points]), placed, point_data, padded(K.cell_data, count), groups=groups)
     return mesh._replace(polygons=bool(K.source and K.source.polygons)), losses
 
 
@@ -109,7 +108,3 @@ def _stored_vertices(K: Complex, placed: list[Placed]) -> int:
         return K.n_vertices
     added = K.cells[K.cells > max(block.nodes.max(initial=0) for block, _ in placed)]
     return int(added.min(initial=K.n_vertices))
-
-
-def _padded(field: Array, rows: int) -> Array:
-    return grown(field, rows) if rows > len(field) else field

@@ -98,18 +98,12 @@ def lost_groups(groups: Mapping[str, Extent], stored: RawMesh) -> list[str]:
     found, dims = {extent[:2] for extent in theirs.values()}, set(np.unique(stored.dims) if groups else ())
     has_labels = any(label in stored.cell_data for label in LABELS)
     for name, (nodes, own, number) in groups.items():
-        same = name in theirs and theirs[name].nodes == nodes and set(own) <= set(theirs[name].dims)
+        as_nodes = name in theirs and theirs[name].nodes == nodes
         is_label = bool(own and number) and name == default_name(own[-1], number or 0)
-        if not same and not (is_label and has_labels and not stored.groups and own[-1] in dims):
-            as_nodes = name in theirs and theirs[name].nodes == nodes
-            what = (
-                "the elements of the groups"
-                if as_nodes
-                else "the group names"
-                if (nodes, own) in found
-                else "the groups"
-            )
-            lost.setdefault(what, []).append(name)
+        as_field = is_label and has_labels and not stored.groups and own[-1] in dims
+        if not as_field and not (as_nodes and set(own) <= set(theirs[name].dims)):
+            what = "the group names" if (nodes, own) in found else "the groups"
+            lost.setdefault("the elements of the groups" if as_nodes else what, []).append(name)
     return [f"{what} {listed(names)}" for what, names in lost.items()]
 
 
@@ -128,13 +122,9 @@ def _kept(name: str, ours: Fields, theirs: Fields) -> bool:
     field = ours[name]
     if name not in theirs or field.dtype.kind not in "fiub":
         return name in LABELS and field.dtype.kind in "fiub" and not field.any()
-    if (
-        name == COLOR
-        and field.dtype.kind != theirs[name].dtype.kind
-        and _equal(as_fractions(field), as_fractions(theirs[name]))
-    ):
-        return True
-    return _equal(field, theirs[name])
+    stored = theirs[name]
+    rescaled = name == COLOR and field.dtype.kind != stored.dtype.kind
+    return (rescaled and _equal(as_fractions(field), as_fractions(stored))) or _equal(field, stored)
 
 
 def _equal(field: Array, stored: Array) -> bool:

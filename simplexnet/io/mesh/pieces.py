@@ -6,7 +6,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array, Ints
 from simplexnet.io.mesh.assemble import weld_points
-from simplexnet.io.mesh.fields import as_columns
+from simplexnet.io.mesh.fields import COLOR, as_columns
 from simplexnet.io.mesh.raw import (
     Fields,
     Members,
@@ -71,7 +71,7 @@ def _common(tables: Sequence[tuple[Fields, int]], main: Sequence[bool]) -> Field
     """The fields of some pieces end to end. Whole numbers have no NaN, so every `main` piece must have those."""
     fields = {}
     for name, first in {name: field for table, _ in reversed(tables) for name, field in table.items()}.items():
-        gap = np.nan if first.dtype.kind == "f" and name != "color" else 0
+        gap = np.nan if first.dtype.kind == "f" and name != COLOR else 0
         if (gap or all(name in table for (table, _), is_main in zip(tables, main, strict=False) if is_main)) and all(
             table[name].shape[1:] == first.shape[1:] for table, _ in tables if name in table
         ):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from simplexnet._base.arrays import in_space, ranges
+from simplexnet._base.arrays import grown, in_space, ranges
 from simplexnet._base.checks import Array, Floats, Ints, frozen
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import Origin
@@ -250,6 +250,11 @@ def join(arrays: Sequence[Array]) -> Array:
 def rows_of(fields: Fields, rows: Array | slice) -> Fields:
     """Some rows of every field."""
     return {name: field[rows] for name, field in fields.items()}
+
+
+def padded(fields: Fields, rows: int) -> Fields:
+    """Every field with zeros added, up to that many rows."""
+    return {name: grown(field, rows) if rows > len(field) else field for name, field in fields.items()}
 
 
 def count_of(elements: Sequence[Placed]) -> int:

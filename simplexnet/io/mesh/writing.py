@@ -108,12 +108,8 @@ def _suited_block(block: Block, mesh: RawMesh, format: Format) -> Block:
     if kind in ("quad", "polygon") and nodes.shape[1] == 4:  # VTK alone tells a polygon from a finite element.
         return Block("polygon" if format.vtk and (mesh.polygons or kind == "polygon") else "quad", nodes)
     # VTK's files have wedges of either orientation, by the age of their writer. Solvers take only one.
-    if (
-        shape_of(kind).name == "wedge"
-        and "_" not in kind
-        and not format.vtk
-        and wedge_signs(nodes, mesh.points).max() < 0
-    ):
+    is_plain_wedge = shape_of(kind).name == "wedge" and "_" not in kind
+    if is_plain_wedge and not format.vtk and wedge_signs(nodes, mesh.points).max() < 0:
         return Block(kind, nodes[:, mirrored_order(kind)])
     return block
 

@@ -169,6 +169,10 @@ class Lines(Text):
             return np.empty((0, stop - start), np.int64 if whole else np.float64)
         return self.numbers_at(self.starts[outer_sum(self.first[lines], np.arange(start, stop))], whole)
 
+    def leading(self, lines: Ints) -> Ints:
+        """(lines,) the whole number that opens each, such as its tag."""
+        return self.columns(lines, 0, 1, whole=True)[:, 0]
+
     def lists(self, lines: Ints, skip: Ints | int, sizes: Ints, whole: bool = True) -> Array:
         """The `sizes` numbers that follow the first `skip` words of each line, end to end."""
         self.require(lines, np.where(sizes < 0, len(self.starts) + 1, skip + sizes))

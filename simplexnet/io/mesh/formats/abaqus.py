@@ -92,7 +92,7 @@ def rewrite(source: Path, motion: Mover) -> Edited | None:
         return None
     moved = motion.moved(join([_coordinates(text, "R") for text in texts]))
     width = 3 if moved[:, 2].any() or words > 3 else 2
-    tags = join([text.columns(np.arange(len(text)), 0, 1, whole=True)[:, 0] for text in texts])
+    tags = join([text.leading(np.arange(len(text))) for text in texts])
     first = join([text.starts[text.first] for text in texts])
     last = join([text.starts[text.first + text.sizes - 1] for text in texts])
     edit = Edit(first, last, node_lines(tags, moved[:, :width]))
@@ -141,7 +141,7 @@ class _Model:
 
     def add(self, instance: str, cards: list[_Card], placement: Lines | None) -> None:
         nodes = [card for card in cards if card.keyword == "NODE" and card.text]
-        tags = [card.text.columns(np.arange(len(card.text)), 0, 1, whole=True)[:, 0] for card in nodes]
+        tags = [card.text.leading(np.arange(len(card.text))) for card in nodes]
         points = join([_coordinates(c.text, c.parameters.get("SYSTEM", "R").upper()) for c in nodes]).reshape(-1, 3)
         if any(card.text.sizes.max() > 4 for card in nodes):
             self.left_out.append("the normals at its nodes")
@@ -156,9 +156,8 @@ class _Model:
         self.n_points += len(points)
         for card in cards:
             if card.keyword in ("NSET", "ELSET"):
-                self._extend(
-                    card.keyword, instance, card, self._members(card, card.parameters.get("INSTANCE", instance))
-                )
+                members = self._members(card, card.parameters.get("INSTANCE", instance))
+                self._extend(card.keyword, instance, card, members)
             elif card.keyword == "SURFACE":
                 self._surface(card, instance)
 
@@ -243,11 +242,8 @@ class _Model:
             places, number = np.sort(join(parts)), int(side[1]) if side[1].isdigit() else 0
             for block, name, rows in self._elements_at(places):
                 # CalculiX calls the two sides of a shell S1 and S2, and its edges S3 and on.
-                own = (
-                    max(number - 2, 0)
-                    if side[0] == "S" and shape_of(block.kind).dim == 2 and types.SHELL.match(name)
-                    else number
-                )
+                is_shell = shape_of(block.kind).dim == 2 and types.SHELL.match(name)
+                own = max(number - 2, 0) if side[0] == "S" and is_shell else number
                 own *= own <= len(types.SIDES.get(shape_of(block.kind).name, ()))
                 self._extend("SURFACE", instance, card, places[: len(rows)] * _FACES + own)
                 places = places[len(rows) :]
@@ -301,9 +297,8 @@ def _data_lines(text: Lines) -> Iterator[list[str]]:
     """The entries of each line, where they may be names."""
     span = text.data[text.starts[0] : text.stop].decode(errors="surrogateescape") if len(text) else ""
     for line in span.splitlines():
-        if (words := [word.strip().replace('"', "") for word in line.split(",") if word.strip()]) and words[0][
-            :1
-        ] != "*":
+        words = [word.strip().replace('"', "") for word in line.split(",") if word.strip()]
+        if words and not words[0].startswith("*"):
             yield words
 
 
@@ -325,11 +320,9 @@ def _coordinates(text: Lines, system: str) -> Floats:
 def _placed(points: Floats, placement: Lines) -> Floats:
     """An instance's points: shifted, and then perhaps turned."""
     points = points + in_space(placement.columns(np.arange(1), 0, min(placement.sizes[0], 3)))
-    return (
-        _rotated(points, *np.split(placement.columns(np.arange(1, 2), 0, 7)[0], [3, 6]))
-        if len(placement) > 1
-        else points
-    )
+    if len(placement) == 1:
+        return points
+    return _rotated(points, *np.split(placement.columns(np.arange(1, 2), 0, 7)[0], [3, 6]))
 
 
 def _rotated(points: Floats, a: Array, b: Array, degrees: Array) -> Floats:

@@ -45,9 +45,8 @@ def read(path: Path) -> RawMesh:
         fields = {name: document.array(i) for name, i in attributes.items() if name.startswith("_")}
         if "COLOR_0" in attributes:
             fields[COLOR] = document.array(attributes["COLOR_0"])
-        more = [what for name, what in _NOT_READ.items() if name in attributes] + ["morph targets"] * (
-            "targets" in primitive
-        )
+        more = [what for name, what in _NOT_READ.items() if name in attributes]
+        more += ["morph targets"] * ("targets" in primitive)
         pieces.append(raw_mesh(points, in_sequence([Block(kind, nodes)]), fields, None, left_out + more))
     return merged(pieces)._replace(polygons=True)
 

@@ -182,10 +182,8 @@ def _move_primitive(
         return np.where(np.isnan(image), default + turned(within, local - shown), image)
 
     morphs = {i: target for i, target in enumerate(primitive.get("targets", [])) if "POSITION" in target}
-    ends, weights = (
-        [moved(base + document.array(target["POSITION"])) for target in morphs.values()],
-        old.weights(node, primitive)[list(morphs)],
-    )
+    ends = [moved(base + document.array(target["POSITION"])) for target in morphs.values()]
+    weights = old.weights(node, primitive)[list(morphs)]
     rest, blend = 1 - weights.sum(), sum(weight * end for weight, end in zip(weights, ends, strict=True))
     if abs(rest) > 0.1:
         base = (default - blend) / rest

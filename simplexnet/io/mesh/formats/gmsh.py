@@ -85,6 +85,7 @@ class _View(NamedTuple):
 class _Reader(Cursor):
     version = 0.0
     size = "i4"  # the type of a count
+    tag = "i4"  # the type of an element's tag, which is that of a count from version 4.1 on
     path: Path | None = None
 
     def __init__(self, data: bytes) -> None:
@@ -178,6 +179,7 @@ class _Reader(Cursor):
         if not 2 <= self.version < 5 or int(self.version) == 3:
             raise InputError(f"it has version {version} of Gmsh's format; versions 2 and 4 are supported")
         self.size = f"i{int(size)}"
+        self.tag = self.size if self.version > 4 else "i4"
         if binary == "1":
             self.byte_order = "<" if self.data[self.at : self.at + 1] == b"\1" else ">"
 
@@ -189,8 +191,8 @@ class _Reader(Cursor):
 
     def _entities(self, partitioned: bool) -> None:
         if partitioned:  # The number of partitions, and the ghost entities.
-            self.integer(self.size if self.version > 4 else "i4")
-            self.array(2 * self.integer(self.size if self.version > 4 else "i4"), "i4")
+            self.integer(self.tag)
+            self.array(2 * self.integer(self.tag), "i4")
         for dim, count in enumerate(self.array(4, self.size)):
             for _ in range(count):
                 key = dim, self.integer()
@@ -240,7 +242,7 @@ class _Reader(Cursor):
             raise InputError(f"it has {len(text):,} nodes, and says {count:,}")
         points = text.columns(np.arange(count), 1, 4)
         self.node_rows.append(text.starts[text.first[:, None] + np.arange(1, 4)])
-        return [text.columns(np.arange(count), 0, 1, whole=True)[:, 0], points]
+        return [text.leading(np.arange(count)), points]
 
     def node_places(self) -> Ints:
         """(nodes, 3) the byte at which each coordinate starts, once the file has been read."""
@@ -256,7 +258,7 @@ class _Reader(Cursor):
         """The elements, and the tag, first physical group and entity of each."""
         blocks, tags, groups = [], [], []
         for dim, entity, code, count in self._entity_blocks():
-            (rows,) = self.table(count, (self.size if self.version > 4 else "i4", 1 + node_count(code)))
+            (rows,) = self.table(count, (self.tag, 1 + node_count(code)))
             blocks.append(block_of(code, rows[:, 1:]))
             tags.append(rows[:, 0])
             groups.append(((self.physical.get((dim, entity)) or [0])[0], entity))

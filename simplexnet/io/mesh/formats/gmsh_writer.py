@@ -13,7 +13,7 @@ from simplexnet.geometry.elements.orders import stored_order
 from simplexnet.io.mesh.fields import as_columns
 from simplexnet.io.mesh.formats.gmsh_types import CODES, GEOMETRICAL, PHYSICAL
 from simplexnet.io.mesh.groups import default_name, memberships, nodes_of
-from simplexnet.io.mesh.raw import Fields, Members, RawMesh, distinct, join, raw_mesh, rows_of
+from simplexnet.io.mesh.raw import Fields, Members, RawMesh, distinct, join, padded, raw_mesh, rows_of
 from simplexnet.topology.source import Block
 
 _Entity = tuple[int, int, tuple[int, ...]]  # its dimension, its tag and its physical groups
@@ -32,12 +32,9 @@ def suited(mesh: RawMesh) -> RawMesh:
     placed.append((Block("vertex", nodes[:, None]), len(ranks) + np.arange(len(nodes))))
     groups = {name: group._replace(elements=ranks[group.elements]) for name, group in mesh.groups.items()}
     for name, own in sets.items():
-        groups[name] = groups[name]._replace(
-            elements=np.r_[groups[name].elements, len(ranks) + nodes.searchsorted(own)]
-        )
-    cell_data = {
-        n: join([f[mesh.order], np.zeros((len(nodes), *f.shape[1:]), f.dtype)]) for n, f in mesh.cell_data.items()
-    }
+        points = len(ranks) + nodes.searchsorted(own)
+        groups[name] = groups[name]._replace(elements=np.r_[groups[name].elements, points])
+    cell_data = padded(rows_of(mesh.cell_data, mesh.order), len(ranks) + len(nodes))
     return raw_mesh(mesh.points, placed, mesh.point_data, cell_data, groups=groups)
 
 

@@ -141,10 +141,8 @@ class _Grids:
         if "GRID" not in cards.heads:
             raise InputError("it has elements but no GRID cards")
         fields, default = cards.fields("GRID", 5), _whole(cards.fields("GRDSET", 2, [1])[:1, 1]).sum()
-        tags, fields = (
-            _whole(fields[:, 0]),
-            np.column_stack([_whole(fields[:, 1], default), np.nan_to_num(fields[:, 2:])]),
-        )
+        tags = _whole(fields[:, 0])
+        fields = np.column_stack([_whole(fields[:, 1], default), np.nan_to_num(fields[:, 2:])])
         if (np.diff(tags) <= 0).any():  # A card may be given twice.
             _, first, which = np.unique(tags, return_index=True, return_inverse=True)
             if (differs := (fields != fields[first[which]]).any(axis=1)).any():
@@ -197,9 +195,8 @@ def _mesh(cards: Cards) -> RawMesh:
         fields, lines = cards.fields(name, first + count, [0, *range(first, first + count)]), cards.heads[name]
         if name != "CONROD":  # It has no property. A blank one has the element's number, and OptiStruct's may be text.
             labels[lines] = _whole(np.where(np.isinf(fields[:, 1]), 0, fields[:, 1]), fields[:, 0])
-        tags = reordered(
-            "Nastran ring" if name == "CTRIAX6" else "Nastran", Block(kind, _whole(fields[:, first:]))
-        ).nodes
+        program = "Nastran ring" if name == "CTRIAX6" else "Nastran"
+        tags = reordered(program, Block(kind, _whole(fields[:, first:]))).nodes
         if (lacking := (tags[:, : element(kind).shape.corners] == 0).any(axis=1)).any() and name not in _CONNECTORS:
             raise cards.error(name, lacking, "lacks a corner")
         placed += _by_order(kind, tags[~lacking], lines[~lacking], grids.numbering)

@@ -75,7 +75,7 @@ def _read_text(
         raise truncated(f"its {n_vertices:,} vertices and {n_faces:,} faces do")
     vertex_lines, face_lines = np.split(skip + np.arange(n_vertices + n_faces), [n_vertices])
     vertices = text.columns(vertex_lines, 0, max(width, text.sizes[vertex_lines].min(initial=16)))
-    sizes = text.columns(face_lines, 0, 1, whole=True)[:, 0]
+    sizes = text.leading(face_lines)
     elements = ragged(text.lists(face_lines, 1, sizes), sizes)
     extra = text.sizes[face_lines] - sizes - 1
     if not _are_colors(extra):

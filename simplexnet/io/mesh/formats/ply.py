@@ -12,7 +12,7 @@ from simplexnet._base.errors import InputError
 from simplexnet.io.mesh.connectivity import after, chains, ragged
 from simplexnet.io.mesh.fields import COLOR, NORMALS, as_columns, narrowed
 from simplexnet.io.mesh.formats.ply_elements import Element, Ply, read_ply, write_ply
-from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, count_of, join, raw_mesh, rows_of
+from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, count_of, padded, raw_mesh, rows_of
 from simplexnet.io.text.cursor import Column
 from simplexnet.maps.normals import turned_normals
 from simplexnet.topology.source import Block
@@ -40,8 +40,7 @@ def read(path: Path) -> RawMesh:
         ends = _whole(np.column_stack([edge[end].values for end in _ENDS]))
         cell_data = cell_data if placed else _fields(edge, _ENDS)
         placed += after(placed, [(Block("line", ends), np.arange(len(ends)))])
-    count = count_of(placed)
-    cell_data = {n: join([f, np.zeros((max(count - len(f), 0), *f.shape[1:]), f.dtype)]) for n, f in cell_data.items()}
+    cell_data = padded(cell_data, count_of(placed))
     left_out = [name for element in elements.values() for name, c in element.items() if c.sizes is not None]
     left_out = ["texture coordinates" if name == "texcoord" else name for name in left_out if name not in _INDICES]
     used = ("vertex", "face", "tristrips", *["edge"] * all(end in edge for end in _ENDS))

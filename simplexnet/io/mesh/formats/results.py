@@ -39,7 +39,7 @@ def steps(path: Path) -> Steps:
 def opened(path: Path) -> tuple[Any, Sequence[float]]:
     """PyVista's reader, which has read only what the file says of itself, and the times of its steps."""
     pyvista, suffix, name = optional_module("pyvista", EXTRA), path.suffix.lower(), str(reading(path).absolute())
-    with reading(path).open("rb"), _raising_complaints():
+    with path.open("rb"), _raising_complaints():
         if suffix == ".frd":
             reader = optional_module("pyvista_frd", EXTRA).FRDReader(name)
         else:

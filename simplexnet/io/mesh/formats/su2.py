@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from simplexnet._base.errors import InputError
-from simplexnet.geometry.elements.table import element
+from simplexnet.geometry.elements.table import CORNERS, element
 from simplexnet.io.mesh.connectivity import after
 from simplexnet.io.mesh.formats import vtk_cells
 from simplexnet.io.mesh.pieces import merged, named
@@ -18,7 +18,7 @@ from simplexnet.topology.source import Block
 _SYNTAX = syntax_of(comment=b"%")
 _VALUE = re.compile(rb"=[ \t]*([^\r\n%]*)")
 _READ = ("NZONE", "IZONE", "NDIME", "NELEM", "NPOIN", "NMARK", "MARKER_TAG", "MARKER_ELEMS")
-_KINDS = {1: "vertex", 3: "line", 5: "triangle", 9: "quad", 10: "tetra", 12: "hexahedron", 13: "wedge", 14: "pyramid"}
+_KINDS = {vtk_cells.cell_type(kind): kind for kind in CORNERS}  # the linear elements
 
 _Entry = tuple[str, str, Lines]  # a keyword, its value and the lines under it
 
@@ -97,7 +97,7 @@ def _zone(entries: list[_Entry]) -> RawMesh:
 
 def _elements(text: Lines, count: int) -> list[Placed]:
     """Each line has VTK's cell type, the nodes, and perhaps a number."""
-    types, sizes = text.columns(np.arange(count), 0, 1, whole=True)[:, 0], np.zeros(count, np.int64)
+    types, sizes = text.leading(np.arange(count)), np.zeros(count, np.int64)
     for code in np.unique(types).tolist():
         if code not in _KINDS:
             raise InputError(f"SU2's element type {code} is not supported")

@@ -145,10 +145,8 @@ class _Reader:
         counts = [int(given.get(axis, 1)) for axis in "IJK"]
         n_points, n_cells = counts[0] * counts[1] * counts[2], int(np.prod([max(count - 1, 1) for count in counts]))
         if shape != "ORDERED":
-            n_points, n_cells = (
-                int(given.get("NODES", given.get("N", counts[0]))),
-                int(given.get("ELEMENTS", given.get("E", counts[1]))),
-            )
+            n_points = int(given.get("NODES", given.get("N", counts[0])))
+            n_cells = int(given.get("ELEMENTS", given.get("E", counts[1])))
         absent = {*self._shared(index), *_variables(given.get("PASSIVEVARLIST", ""))}
         centred = _variables(
             " ".join(re.findall(r"(?i)(\[[^]]*\]|\d+)\s*=\s*CELLCENTERED", given.get("VARLOCATION", "")))

@@ -24,12 +24,11 @@ def read(path: Path) -> RawMesh:
     """Either file of a pair gives the mesh. A .node file alone is a point cloud."""
     nodes, rows, (dim, n_attributes, marked) = _table(_partner(path, ".node"), (3, 0, 0))
     values = nodes.columns(rows, 1, 1 + dim + n_attributes + bool(marked))
-    point_data = _fields(values[:, dim : dim + n_attributes], ATTRIBUTE) | _fields(
-        values[:, dim + n_attributes :], MARKER
-    )
+    attributes, markers = np.split(values[:, dim:], [n_attributes], axis=1)
+    point_data = _fields(attributes, ATTRIBUTE) | _fields(markers, MARKER)
     if path.suffix.lower() == ".node" and not _partner(path, ".ele").exists():
         return raw_mesh(values[:, :dim], [], point_data)
-    tags = nodes.columns(rows, 0, 1, whole=True)
+    tags = nodes.leading(rows)
     elements, rows, (width, n_attributes) = _table(_partner(path, ".ele"), (4, 0))
     if width not in (3, 6, 4, 10):
         raise InputError(f"its elements have {width} nodes, and TetGen's have 4 or 10")

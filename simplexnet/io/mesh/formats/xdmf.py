@@ -91,19 +91,16 @@ def rewrite(source: Path, motion: Mover) -> Edited | None:
         def copied(old: Element, heavy: Heavy, depth: int) -> Element:
             if depth > MAX_DEPTH:
                 raise InputError("its inclusions or references lead in a circle")
-            new, items = (
-                Element(old.tag, old.attrib),
-                [old] if old.tag == "DataItem" else list(document.children(old, "DataItem")),
-            )
+            new = Element(old.tag, old.attrib)
+            items = [old] if old.tag == "DataItem" else list(document.children(old, "DataItem"))
             key = (old.tag, *((document.heavy_file(item), item.text, *item.items(), *item) for item in items))
             if old.tag in ("Geometry", "DataItem") and key in done:
                 return copy.deepcopy(done[key])
             if old.tag == "Geometry":
                 moved = motion.moved(in_space(points := _points(document, old).astype(np.float64)))
                 moved = moved[:, : 3 if moved[:, 2].any() else max(points.shape[1], 2)]
-                new.attrib = {name: value for name, value in old.items() if name != "Type"} | {
-                    "GeometryType": "XYZ"[: moved.shape[1]]
-                }
+                new.attrib.pop("Type", None)
+                new.set("GeometryType", "XYZ"[: moved.shape[1]])
                 new.append(Element("DataItem"))
                 heavy.store(new[0], moved)
             elif old.tag == "DataItem" and document.heavy_file(old):
@@ -155,21 +152,17 @@ def _leaves(document: Document, grid: Element, depth: int) -> list[Element]:
 
 def _times(document: Document, grid: Element, count: int) -> list[float]:
     for time in document.children(grid, "Time"):
-        items = [document.array(item).ravel() for item in document.children(time, "DataItem")]
-        values = items[0] if items else text_numbers(time.get("Value"), whole=False)
-        return (
-            (values[0] + values[1] * np.arange(count) if type_of(time) == "hyperslab" else values)
-            .astype(float)
-            .tolist()
-        )
+        items = document.arrays(time)
+        values = items[0].ravel() if items else text_numbers(time.get("Value"), whole=False)
+        values = values[0] + values[1] * np.arange(count) if type_of(time) == "hyperslab" else values
+        return values.astype(float).tolist()
     return []
 
 
 def _part(document: Document, grid: Element, tag: str) -> Element:
     """A grid's own Geometry or Topology, or else the file's only one."""
-    if (part := next(document.children(grid, tag), None)) is None and len(
-        others := document.root.findall(f".//{tag}")
-    ) == 1:
+    part = next(document.children(grid, tag), None)
+    if part is None and len(others := document.root.findall(f".//{tag}")) == 1:
         part = others[0]
     if part is None or not len(part):
         raise InputError(f"it has no {tag} with a DataItem; structured grids are not supported")
@@ -198,9 +191,8 @@ def _joined(document: Document, grids: list[Element], spares: list[Element]) -> 
         return merged([mesh for _, mesh in meshes])
     meshes.sort(key=lambda pair: (-top_dimension(pair[1].blocks), -pair[1].n_elements))
     if all(np.array_equal(mesh.points, meshes[0][1].points) for _, mesh in meshes[1:]):
-        return merged([meshes[0][1], *(_as_tags(*pair) for pair in meshes[1:])], shared_points=True)._replace(
-            implied=True
-        )
+        mesh = merged([meshes[0][1], *(_as_tags(*pair) for pair in meshes[1:])], shared_points=True)
+        return mesh._replace(implied=True)
     return welded([named(mesh, name) if name else mesh for name, mesh in meshes], partition=False)
 
 
@@ -222,26 +214,21 @@ def _same_cells(a: RawMesh, b: RawMesh) -> bool:
 
 
 def _points(document: Document, geometry: Element) -> Floats:
-    layout, arrays = (
-        type_of(geometry, "xyz"),
-        [document.array(item) for item in document.children(geometry, "DataItem")],
-    )
+    layout, arrays = type_of(geometry, "xyz"), document.arrays(geometry)
     if layout not in ("xyz", "xy", "x_y_z", "x_y"):
         raise InputError(f"its geometry of type {layout.upper()} is not supported")
     return np.column_stack([a.ravel() for a in arrays]) if "_" in layout else arrays[0].reshape(-1, len(layout))
 
 
 def _grid(document: Document, grid: Element) -> RawMesh:
-    points, elements = (
-        _points(document, _part(document, grid, "Geometry")),
-        _elements(document, _part(document, grid, "Topology")),
-    )
+    points = _points(document, _part(document, grid, "Geometry"))
+    elements = _elements(document, _part(document, grid, "Topology"))
     fields: dict[str, Fields] = {"node": {}, "cell": {}}
     left_out = [f"the information {own.get('Name', '')!r}" for own in document.children(grid, "Information")]
     for attribute in document.children(grid, "Attribute"):
         name, centre = attribute.get("Name", ""), attribute.get("Center", "Node").lower()
         try:
-            arrays = [document.array(item) for item in document.children(attribute, "DataItem")]
+            arrays = document.arrays(attribute)
             if attribute.get("ItemType") == "FiniteElementFunction":
                 centre, arrays = _finite_element_function(attribute, arrays, elements, len(points))
             if centre not in fields or len(arrays) != 1:
@@ -250,19 +237,14 @@ def _grid(document: Document, grid: Element) -> RawMesh:
             left_out.append(f"the field {name!r}")
             continue
         width = {"vector": points.shape[1], "tensor6": 6, "tensor": 9}.get(type_of(attribute), 1)
-        values = (
-            arrays[0][0]
-            if arrays[0].ndim > 1 and len(arrays[0]) == 1 < len(points) == arrays[0].shape[1] and centre == "node"
-            else arrays[0]
-        )
+        (values,) = arrays
+        if centre == "node" and values.ndim > 1 and len(values) == 1 < len(points) == values.shape[1]:
+            values = values[0]
         values = values.reshape(-1, width) if values.ndim == 1 else values
         fields[centre][name] = values.reshape(len(values), 6)[:, np.argsort(SYMMETRIC)] if width == 6 else values
     groups = {}
     for own in document.children(grid, "Set"):
-        name, numbers = (
-            own.get("Name", "set"),
-            [document.array(item).ravel() for item in document.children(own, "DataItem")],
-        )
+        name, numbers = own.get("Name", "set"), [array.ravel() for array in document.arrays(own)]
         if type_of(own) in fields and len(numbers) == 1:
             groups[name] = Members(*((NO_ROWS, numbers[0]) if type_of(own) == "node" else (numbers[0], None)))
         if name not in groups or own.find("Attribute") is not None:
@@ -275,18 +257,12 @@ def _finite_element_function(
 ) -> tuple[str, list[Array]]:
     """A linear or constant checkpoint of FEniCS, which lists each cell's unknowns, component by component."""
     family, degree = attribute.get("ElementFamily"), attribute.get("ElementDegree")
-    if (family, degree) not in (("CG", "1"), ("DG", "0")) or [block.kind for block, _ in elements] not in (
-        ["line"],
-        ["triangle"],
-        ["tetra"],
-    ):
+    kinds = [block.kind for block, _ in elements]
+    if (family, degree) not in (("CG", "1"), ("DG", "0")) or kinds not in (["line"], ["triangle"], ["tetra"]):
         raise Unsupported
     cells = elements[0][0].nodes
-    values = (
-        arrays[1]
-        .ravel()[arrays[0].astype(np.int64).ravel()]
-        .reshape(len(cells), -1, cells.shape[1] if family == "CG" else 1)
-    )
+    values = arrays[1].ravel()[arrays[0].astype(np.int64).ravel()]
+    values = values.reshape(len(cells), -1, cells.shape[1] if family == "CG" else 1)
     if family == "DG":
         return "cell", [values[..., 0]]
     field = np.full((n, values.shape[1]), np.nan)

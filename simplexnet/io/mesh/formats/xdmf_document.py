@@ -96,11 +96,15 @@ class Document:
             return None
         return self._files[item].parent / (text.rpartition(":")[0] if storage.startswith("HDF") else text)
 
+    def arrays(self, parent: Element, depth: int = 0) -> list[Array]:
+        """The values of each DataItem of an element."""
+        return [self.array(item, depth) for item in self.children(parent, "DataItem", depth)]
+
     def array(self, item: Element, depth: int = 0) -> Array:
         """The values of a DataItem."""
         shape = [int(length) for length in item.get("Dimensions", "-1").split()]
         if (kind := type_of(item, "uniform")) != "uniform":
-            parts = [self.array(part, depth + 1) for part in self.children(item, "DataItem", depth + 1)]
+            parts = self.arrays(item, depth + 1)
             if kind == "hyperslab":
                 slabs = zip(*parts[0].astype(np.int64).reshape(3, -1), strict=True)
                 return _shaped(parts[1][tuple(slice(at, at + step * count, step) for at, step, count in slabs)], shape)

@@ -65,15 +65,11 @@ def write(mesh: RawMesh, path: Path) -> None:
     for centre, fields in ("Node", mesh.point_data), ("Cell", rows_of(mesh.cell_data, mesh.order)):
         for name, field in fields.items():
             columns = as_columns(field)
-            form = {
-                "Name": name,
-                "Center": centre,
-                "AttributeType": _ATTRIBUTES.get(width := columns.shape[1], "Matrix"),
-            }
+            width = columns.shape[1]
+            form = {"Name": name, "Center": centre, "AttributeType": _ATTRIBUTES.get(width, "Matrix")}
             values = columns[:, 0] if width == 1 else columns[:, SYMMETRIC] if width == 6 else columns
-            arrays[SubElement(SubElement(grid, "Attribute", form), "DataItem")] = (
-                values if width in _ATTRIBUTES else values[..., None]
-            )
+            item = SubElement(SubElement(grid, "Attribute", form), "DataItem")
+            arrays[item] = values if width in _ATTRIBUTES else values[..., None]
     with Heavy(path) as heavy:
         for item, values in arrays.items():
             heavy.store(item, values)
@@ -104,11 +100,7 @@ class Heavy:
         import h5py
 
         self.file = file = h5py.File(self.path, "w") if self.file is None else self.file
-        if (
-            values.dtype.kind in "iu"
-            and values.dtype.str[1:] in ("i2", "u2", "u4", "u8")
-            and values.max(initial=0) < 2**63
-        ):
+        if values.dtype.str[1:] in ("i2", "u2", "u4", "u8") and values.max(initial=0) < 2**63:
             values = values.astype(np.int64)  # VTK's readers of XDMF have no other wide integers.
         file[name := f"data{self.count}"], self.count = values, self.count + 1
         number = {"f": "Float", "i": "Int", "u": "UInt"}[values.dtype.kind]
