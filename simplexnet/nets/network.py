@@ -13,7 +13,7 @@ from simplexnet.maps.base import Chain, Gradient, Map
 from simplexnet.maps.plmap import PLMap
 from simplexnet.nets import float32
 from simplexnet.nets.graph.operators import Constants, add_constant, combined
-from simplexnet.nets.graph.tracing import folding, plain_operators, tracing, transformed
+from simplexnet.nets.graph.tracing import differentiated, folding, plain_operators, tracing
 from simplexnet.topology.complex import Complex
 
 
@@ -140,7 +140,7 @@ class MapNetwork(nn.Module):
 
     def by_map(self, x: Tensor) -> Tensor | None:
         """The rows from the map's own kernels, with NaN outside; None where a graph must compute them."""
-        if tracing() or not x.is_cpu or transformed(x) or (torch.is_grad_enabled() and x.requires_grad):
+        if tracing() or not x.is_cpu or differentiated(x):
             return None
         if "lenient" not in self._made:
             self._made["lenient"] = self.map.replace(outside="nan") if self.map.outside == "raise" else self.map

@@ -73,11 +73,6 @@ class ElementLocator(Index):
         return self.mesh.hulls.bounds
 
     @cached_property
-    def sags(self) -> Floats:
-        """(E,) a bound on the distance between each element and its simplices."""
-        return 2 * lengths(self.mesh.bulges)
-
-    @cached_property
     def margins(self) -> Floats:
         """(k,) about how far the elements stand out of each simplex and its neighbours, with some to spare."""
         mesh, (cells, origins, axes, triangular) = self.mesh, self.mesh.patches
@@ -151,7 +146,8 @@ class ElementLocator(Index):
 
     @cached_property
     def _seed_reach(self) -> float:
-        return float(self.sags.max()) + self.tolerance
+        """A bound on the distance between an element and its simplices, and the tolerance."""
+        return 2 * float(lengths(self.mesh.bulges).max()) + self.tolerance
 
     def _try(self, x: Floats, rows: Ints, cells: Ints, stride: float, reach: float, found: _Found) -> tuple[Any, Ints]:
         """Record the pairs in which the element holds the point. Returns those, and a neighbour to try instead."""
@@ -164,17 +160,13 @@ class ElementLocator(Index):
         if mesh.dim < self._ambient:
             off[off <= self.rounding + SLACK * mesh.sizes[cells]] = 0
             # Just off a surface, another element can be closer only near a wall.
-            levels = (mesh.walls[mesh.kinds[cells], :, :-1] @ places[..., None])[..., 0] + mesh.walls[
-                mesh.kinds[cells], :, -1
-            ]
+            walls = mesh.walls[mesh.kinds[cells]]
+            levels = (walls[..., :-1] @ places[..., None])[..., 0] + walls[..., -1]
             clear = (off <= min(reach, self.tolerance)) & (100 * off < levels.min(axis=1) * mesh.sizes[cells])
             inside &= (off == 0) | clear
         kept = slice(None) if inside.all() else inside
-        found.cell[rows[kept]], found.places[rows[kept]], found.distance[rows[kept]] = (
-            cells[kept],
-            places[kept],
-            off[kept],
-        )
+        held = rows[kept]
+        found.cell[held], found.places[held], found.distance[held] = cells[kept], places[kept], off[kept]
         return inside, onward
 
     def _try_all(self, x: Floats, rows: Ints, reach: float, found: _Found) -> None:
@@ -204,11 +196,9 @@ class ElementLocator(Index):
             frame = list(origins[active].T), list(axes[active].transpose(1, 2, 0)), triangular[active]
             arguments = list(geometry[..., active]), offsets[:, active], frame, list(v[:, active])
             new, gaps[active], hessian = closest_step(np, mesh.monomials, *arguments)
-            steps = np.abs(np.reshape(new, (-1, len(active))) - v[:, active]).sum(axis=0)
-            v[:, active], hessians[..., active] = (
-                np.reshape(new, (-1, len(active))),
-                np.reshape(hessian, hessians[..., active].shape),
-            )
+            moved = np.reshape(new, (-1, len(active)))
+            steps = np.abs(moved - v[:, active]).sum(axis=0)
+            v[:, active], hessians[..., active] = moved, np.reshape(hessian, hessians[..., active].shape)
             if not len(active := active[steps > 1e-13]):
                 break
         best = worst_of_each(owners, -gaps)

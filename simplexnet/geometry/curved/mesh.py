@@ -97,10 +97,8 @@ class ElementMesh:
         self.walls[..., -1] = 1
         for kind, own in enumerate(self.bases):
             columns = [self.monomials.places[row] for row in own.monomials.places]
-            self.functions[kind][: len(own.nodes), columns], self.walls[kind, : len(own.sides)] = (
-                own.coefficients,
-                own.walls,
-            )
+            self.functions[kind][: len(own.nodes), columns] = own.coefficients
+            self.walls[kind, : len(own.sides)] = own.walls
 
     @property
     def tapers(self) -> Floats:

@@ -141,7 +141,7 @@ def basis(kind: str) -> Basis | None:
         sides = tuple(itertools.combinations(range(dim + 1), dim))
         return _interpolating(nodes, corners, dim, sides, Monomials(steps), None)
     own = element(kind)
-    name, simplex = own.shape.name, {"triangle": 2, "wedge": 2, "tetra": 3}.get(own.shape.name, 0)
+    name, simplex = own.shape.name, own.shape.simplex
     if own.family == "rational" or kind in _UNSETTLED or name == "vertex" or (own.family == "incomplete" and simplex):
         return None
     monomials, corners = Monomials(_exponents(own, simplex)), np.array(CORNERS[name], np.float64)

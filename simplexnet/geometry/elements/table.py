@@ -25,6 +25,11 @@ class Shape(NamedTuple):
     corners: int | None  # a polygon or a polyhedron has any number
     faces: tuple[tuple[int, ...], ...] = ()  # of a solid, anticlockwise from outside
 
+    @property
+    def simplex(self) -> int:
+        """How many of the first reference axes span a simplex. Each of the others spans an interval."""
+        return {"triangle": 2, "wedge": 2, "tetra": 3}.get(self.name, 0)
+
 
 class Element(NamedTuple):
     """One kind of finite element.
@@ -164,7 +169,7 @@ def is_curved(kind: str) -> bool:
 
 def corner_weights(shape: str, at: Floats) -> Floats:
     """(n, corners) the linear shape functions at (n, dim) reference points."""
-    simplex = {"triangle": 2, "wedge": 2, "tetra": 3}.get(shape, 0)  # how many axes span a simplex
+    simplex = SHAPES[shape].simplex
     weights = np.ones((len(at), len(CORNERS[shape])))
     for column, corner in zip(weights.T, CORNERS[shape], strict=True):
         if simplex:

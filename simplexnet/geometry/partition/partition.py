@@ -46,6 +46,11 @@ class Partition(NamedTuple):
     planes: Floats  # (p, D)
     depth: int
 
+    @property
+    def steps(self) -> int:
+        """The number of steps that every point takes: through the nested grids, and then down a tree."""
+        return len(self.bins.splits) + self.depth
+
 
 def can_partition(K: Complex) -> bool:
     """Whether the dimensions of `K` allow a partition."""

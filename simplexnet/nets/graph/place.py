@@ -1,6 +1,9 @@
-"""What a router says of each point, whatever its cells are."""
+"""What a router says of each point, whatever its cells are.
 
-from typing import NamedTuple, Protocol
+A router is called with D coordinates (N,), and finds those points in cells of one dimension.
+"""
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -29,9 +32,3 @@ class Place(NamedTuple):
     def mix(self, table: Tensor) -> Tensor:
         """(m, N) an (m, n) table, interpolated."""
         return torch.add(*self.change(table, self.weights))
-
-
-class Router(Protocol):
-    """Finds points, given as D coordinates (N,), in cells of one dimension."""
-
-    def __call__(self, x: list[Tensor], gap: bool = False, slopes: bool = False) -> Place: ...

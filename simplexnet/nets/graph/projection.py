@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from simplexnet.geometry.curved.newton import quotient
 from simplexnet.nets.graph.operators import Constants, at_least, dot, pick, total
 from simplexnet.nets.graph.ragged import winners
 from simplexnet.topology.faces import corner_subsets
@@ -51,7 +52,7 @@ def _on_faces(corners: Tensor, members: list[Tensor]) -> tuple[list[Tensor], Ten
     for _ in others:  # Modified Gram-Schmidt, which leaves the residual in the last column.
         edge, *columns = columns
         square = dot(edge, edge)
-        shares.append([_share(dot(edge, column), square) for column in columns])
+        shares.append([quotient(dot(edge, column), square) for column in columns])
         columns = [column - share * edge for column, share in zip(columns, shares[-1], strict=True)]
     gaps = dot(columns[0], columns[0]).detach()
     weights: list[Tensor] = []
@@ -75,11 +76,7 @@ def distance_bounds(corners: list[Tensor], weights: list[Tensor]) -> tuple[Tenso
     near = total(weight * corner for weight, corner in zip(weights, corners, strict=True)) / total(weights)
     for corner in corners:
         step = corner - near
-        near = near - step * _share(dot(near, step), dot(step, step)).clamp(-1, 0)
+        near = near - step * quotient(dot(near, step), dot(step, step)).clamp(-1, 0)
     square = dot(near, near)
     support = functools.reduce(torch.minimum, (dot(near, corner) for corner in corners)).clamp(min=0)
-    return support * _share(support, square), square
-
-
-def _share(part: Tensor, whole: Tensor) -> Tensor:
-    return part / (whole + (whole == 0))
+    return support * quotient(support, square), square

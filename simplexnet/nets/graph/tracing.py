@@ -35,3 +35,8 @@ def transformed(*tensors: torch.Tensor) -> bool:
     """Whether some of these are under `torch.func` or forward-mode differentiation, which a kernel cannot follow."""
     unpack = torch.autograd.forward_ad.unpack_dual
     return any(torch.func.debug_unwrap(t, recurse=False) is not t or unpack(t).tangent is not None for t in tensors)
+
+
+def differentiated(*tensors: torch.Tensor) -> bool:
+    """Whether a derivative of any kind may be taken with respect to some of these."""
+    return transformed(*tensors) or (torch.is_grad_enabled() and any(t.requires_grad for t in tensors))

@@ -5,6 +5,7 @@ of a hollow one point is equally close to any number of cells, so no fixed list 
 """
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -54,25 +55,35 @@ def anchors(locator: Locator, points: Floats) -> Floats:
     return np.where(occupied[..., None], points[(~below).clip(0)], np.inf).mT
 
 
+class Surroundings:
+    """A box with a margin. Far and non-finite points must stay out of a `Descent`, whose operators may meet no NaN."""
+
+    def __init__(self, bounds: Floats, margin: float, constants: Constants) -> None:
+        self.centre = constants(bounds.mean(axis=0)).unbind()
+        self.extent = constants(np.ptp(bounds, axis=0) / 2 + margin).unbind()
+
+    def hold(self, x: Sequence[Tensor]) -> Tensor:
+        """(N,) whether each point is within them."""
+        axes = zip(x, self.centre, self.extent, strict=True)
+        return total(((c.detach() - middle).abs() <= half).int() for c, middle, half in axes) == len(x)
+
+
 class Closest:
     """Finds the closest cell within `reach`."""
 
     def __init__(self, locator: Locator, charts: Charts, reach: float, rounding: float, constants: Constants) -> None:
-        K, (lower, upper) = locator.complex, locator.bounds
+        K = locator.complex
         self.charts, self.projection = charts, Projection(K.dim, constants)
         self.descent = Descent(locator, anchors(locator, K.points[K.cells[:, 0]]), constants)
         self.reach, self.rounding = constants([max(reach, rounding) ** 2, rounding**2]).unbind()
-        self.centre = constants((lower + upper) / 2).unbind()
-        self.extent = constants((upper - lower) / 2 + 2 * (reach + rounding)).unbind()
+        self.surroundings = Surroundings(locator.bounds, 2 * (reach + rounding), constants)
 
     def __call__(self, x: list[Tensor], guess: Tensor) -> tuple[Tensor, Tensor, list[Tensor], Tensor]:
         """The points that have a cell in reach; those cells; the d weights after the first; the squared distances.
 
         The nearer each point's cell `guess` is, the less is searched.
         """
-        # Far and non-finite points stay out of the tree, whose operators must meet no NaN.
-        axes = zip(x, self.centre, self.extent, strict=True)
-        near = indices(total(((c.detach() - middle).abs() <= half).int() for c, middle, half in axes) == len(x))
+        near = indices(self.surroundings.hold(x))
         x = [pick(coordinate, near) for coordinate in x]
         fixed = [coordinate.detach() for coordinate in x]
         reach = torch.zeros_like(fixed[0]) + self.reach

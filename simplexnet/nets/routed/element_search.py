@@ -6,9 +6,9 @@ from torch import Tensor
 
 from simplexnet.geometry.curved.locator import ElementLocator
 from simplexnet.geometry.curved.newton import SURE_STRIDE, closest_start, closest_step, on_patch
-from simplexnet.nets.graph.operators import Constants, pick, total
+from simplexnet.nets.graph.operators import Constants, pick
 from simplexnet.nets.graph.ragged import indices, put, winners
-from simplexnet.nets.routed.closest import Descent, anchors
+from simplexnet.nets.routed.closest import Descent, Surroundings, anchors
 from simplexnet.nets.routed.walk import Iterate, Walk
 
 NEWTON_STEPS, CLOSEST_STEPS = 12, 10
@@ -26,14 +26,11 @@ class ElementSearch:
         self.cells, self.triangular = constants(cells), constants(triangular)
         self.origins = [constants(column) for column in origins.T]
         self.axes = [[constants(column) for column in axis] for axis in axes.transpose(1, 2, 0)]
-        self.centre = constants(locator.bounds.mean(axis=0)).unbind()
-        self.extent = constants(np.ptp(locator.bounds, axis=0) / 2 + 2 * self.reach).unbind()
+        self.surroundings = Surroundings(locator.bounds, 2 * self.reach, constants)
 
     def __call__(self, at: Iterate, found: Tensor, gap: Tensor) -> tuple[Iterate, Tensor, Tensor]:
         """The same three, with the points that were not `found` filled in."""
-        # Far and non-finite points stay out of the trees, whose operators must meet no NaN.
-        axes = zip(at.x.detach().unbind(), self.centre, self.extent, strict=True)
-        near = total(((c - middle).abs() <= half).int() for c, middle, half in axes) == len(self.centre)
+        near = self.surroundings.hold(at.x.unbind())
         for stage in (self._closest,) if self.hulls is None else (self._inside, self._closest):
             missed = indices(near & ~found)
             x = pick(at.x, missed)

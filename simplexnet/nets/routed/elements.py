@@ -67,12 +67,12 @@ class ElementPlan(NamedTuple):
         """What a file's metadata says of it."""
         if self.straight:
             return self.straight.describe()
-        steps = self.partition.depth + len(self.partition.bins.splits) if self.partition else 0
+        steps = self.partition.steps if self.partition else 0
         return {"steps": steps + sum(self.rounds), "fixed_shape": self.reach is None}
 
 
 class ElementRouter:
-    """A `Router`. Within the tolerance of the mesh an element's functions go on, unless there is a search."""
+    """Gives a `Place`. Within the mesh's tolerance an element's functions go on, unless there is a search."""
 
     def __init__(self, plan: ElementPlan, points: Tensor, constants: Constants) -> None:
         locator, mesh = plan.locator, plan.locator.mesh

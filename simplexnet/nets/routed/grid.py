@@ -13,7 +13,7 @@ from simplexnet._base.errors import LimitError
 from simplexnet.maps.grid import GridMap
 from simplexnet.maps.grid_lattice import AxisSearch, Lattice
 from simplexnet.nets.graph.operators import Constants, combined, pick, total
-from simplexnet.nets.graph.tracing import folding, transformed
+from simplexnet.nets.graph.tracing import differentiated, folding
 from simplexnet.nets.network import Layer
 from simplexnet.nets.routed.graph import finite_columns
 from simplexnet.nets.routed.grid_table import from_brief
@@ -36,7 +36,7 @@ class GridNetwork(NodalNetwork):
         return GridGraph(self.map, self.tolerance, max(self.reach, self.tolerance), constants)
 
     def _by_kernels(self, x: Tensor, values: Tensor, reach: float) -> Tensor | None:
-        if transformed(x, values) or (torch.is_grad_enabled() and (x.requires_grad or values.requires_grad)):
+        if differentiated(x, values):
             return None
         if values.dtype != torch.float64 and values.numel() > 16 * len(x):  # The kernels would need a wider copy.
             return None

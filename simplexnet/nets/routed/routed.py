@@ -17,7 +17,7 @@ from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.nets.graph.operators import Constants
 from simplexnet.nets.graph.place import Place
-from simplexnet.nets.graph.tracing import transformed
+from simplexnet.nets.graph.tracing import differentiated, transformed
 from simplexnet.nets.network import Layer
 from simplexnet.nets.routed.graph import Graph, Plan
 from simplexnet.nets.routed.native import Interpolate, Locate, as_float64
@@ -40,10 +40,10 @@ class RoutedNetwork(NodalNetwork):
         return Graph(self.map, plan, self.varies, constants)
 
     def _by_kernels(self, x: Tensor, values: Tensor, reach: float) -> Tensor | None:
-        f, grad = self.map, torch.is_grad_enabled()
-        if transformed(x, values) or (grad and x.requires_grad) or (f.outside == "extend" and self.varies):
+        f = self.map
+        if differentiated(x) or transformed(values) or (f.outside == "extend" and self.varies):
             return self._differentiable(x, values, reach) if isinstance(f, PLMap) else None
-        if grad and values.requires_grad:
+        if torch.is_grad_enabled() and values.requires_grad:
             nodal = f.values.shape[1] == f.n_outputs
             return Interpolate.apply(values, f, self.index.closest(x.detach().numpy(), reach)) if nodal else None
         return torch.from_numpy(evaluate(f, self.index, x.detach().numpy(), reach, as_float64(values))[0]).to(x.dtype)

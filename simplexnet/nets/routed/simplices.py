@@ -49,11 +49,9 @@ class SimplexPlan(NamedTuple):
             partition = False
         if alone and partition:
             return cls(locator, tolerance, None, partition, None)
-        limits = (
-            np.minimum(clearances(locator), [np.inf] * (K.dim + 1) + [reach])
-            if 0 < K.dim == K.ambient_dim - 1 and partition
-            else None
-        )
+        limits = None
+        if partition and 0 < K.dim == K.ambient_dim - 1:
+            limits = np.minimum(clearances(locator), [np.inf] * (K.dim + 1) + [reach])
         return cls(locator, tolerance, max(reach, tolerance), partition or None, limits)
 
     def router(self, points: Tensor, constants: Constants) -> "SimplexRouter":
@@ -62,12 +60,11 @@ class SimplexPlan(NamedTuple):
 
     def describe(self) -> dict[str, int | bool]:
         """What a file's metadata says of it."""
-        steps = self.partition.depth + len(self.partition.bins.splits) if self.partition else 0
-        return {"steps": steps, "fixed_shape": self.reach is None}
+        return {"steps": self.partition.steps if self.partition else 0, "fixed_shape": self.reach is None}
 
 
 class SimplexRouter:
-    """A `Router`. Within the tolerance of the mesh a cell's weights go on linearly, unless there is a closest stage."""
+    """Gives a `Place`. Within the mesh's tolerance a cell's weights go on linearly, unless there is a closest stage."""
 
     def __init__(self, plan: SimplexPlan, points: Tensor, constants: Constants) -> None:
         locator, self.count = plan.locator, len(plan.locator.nodes)
@@ -79,10 +76,8 @@ class SimplexRouter:
         self.least, self.rounding = constants([-(SLACK if exact else float32.SLACK), rounding**2]).unbind()
         self.clearances = []
         if plan.clearances is not None:
-            limits = np.pad(plan.clearances, [(0, 1), (0, 0), (0, 0)], constant_values=-1).reshape(
-                -1, plan.clearances.shape[2]
-            )
-            self.clearances = [constants(column) for column in limits.T]
+            limits = np.pad(plan.clearances, [(0, 1), (0, 0), (0, 0)], constant_values=-1)
+            self.clearances = [constants(column) for column in limits.reshape(-1, limits.shape[2]).T]
         self.closest = None if plan.reach is None else Closest(locator, self.charts, plan.reach, rounding, constants)
 
     def __call__(self, x: list[Tensor], gap: bool = False, slopes: bool = False) -> Place:
@@ -104,10 +99,8 @@ class SimplexRouter:
             rows = pick(missed, owner)
             cell = put(put(cell, missed, torch.full_like(missed, self.count, dtype=torch.int32)), rows, closest)
             weights = [put(old, rows, new) for old, new in zip(weights, better, strict=True)]
-            found, distance = (
-                cell < self.count,
-                put(torch.zeros_like(x[0]) if off_plane is None else off_plane, rows, gaps),
-            )
+            found = cell < self.count
+            distance = put(torch.zeros_like(x[0]) if off_plane is None else off_plane, rows, gaps)
         else:
             found = found if off_plane is None else found & (off_plane <= self.slab)
             distance = self._gap(near, cell, weights) if gap else None

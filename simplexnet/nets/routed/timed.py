@@ -11,7 +11,7 @@ from simplexnet.maps.timed import TimeMap
 from simplexnet.nets import float32
 from simplexnet.nets.graph.operators import Constants, pick
 from simplexnet.nets.graph.place import Place
-from simplexnet.nets.graph.tracing import transformed
+from simplexnet.nets.graph.tracing import differentiated
 from simplexnet.nets.routed.graph import CellColumns, Graph, Plan, closest_of, finite_columns
 from simplexnet.nets.routed.routed import RoutedNetwork
 
@@ -89,6 +89,6 @@ class TimeNetwork(RoutedNetwork):
         return TimeGraph(self.map, plan, constants)
 
     def _by_kernels(self, x: Tensor, values: Tensor, reach: float) -> Tensor | None:
-        if self.varies or values is not self.values or transformed(x) or (torch.is_grad_enabled() and x.requires_grad):
+        if self.varies or values is not self.values or differentiated(x):
             return None
         return torch.from_numpy(self.map.evaluate(x.detach().numpy(), reach)[0]).to(x.dtype)

@@ -57,10 +57,8 @@ class CellGate:
         self.normals = constants(normals.transpose(1, 0, 2))
         self.levels = constants(-np.einsum("kid,kd->ik", normals, corners[:, 0]))
         middles = np.where(usable[:, None], corners.mean(axis=1), corners[self.spare_cell, 0])
-        self.middles, self.radii = (
-            constants(middles),
-            constants(np.linalg.norm(corners - middles[:, None], axis=2).max(axis=1)),
-        )
+        self.middles = constants(middles)
+        self.radii = constants(np.linalg.norm(corners - middles[:, None], axis=2).max(axis=1))
         self.centre, self.points, self.cells = constants(centre), constants(K.points.T), constants(index.nodes.T)
         self.spare_point = constants(K.points[index.nodes[self.spare_cell, 0]])
         limits = *gate_reach(index, reach, constants.dtype), float(np.linalg.norm(np.ptp(index.bounds, axis=0)))
