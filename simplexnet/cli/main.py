@@ -9,10 +9,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_type_hints
 
 import typer
 
+from simplexnet import __version__
 from simplexnet._base.errors import SimplexnetError
 from simplexnet._base.files import job
 from simplexnet.cli import commands
@@ -27,8 +28,11 @@ def application(verbs: list[str]) -> typer.Typer:
 
     A module whose result is a new version of one input, which may then be replaced, names that argument in `EDITS`.
     """
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Turn simplicial complexes into neural networks.")(lambda: None)
+    settings = {"help_option_names": ["--help", "-h"]}
+    app = typer.Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, context_settings=settings
+    )
+    app.callback()(_program)
     for verb in verbs:
         module = importlib.import_module(f"{commands.__name__}.{verb}")
         command, edits = module.command, getattr(module, "EDITS", "")
@@ -39,6 +43,18 @@ def application(verbs: list[str]) -> typer.Typer:
         else:
             app.command(verb)(_as_job(command, edits))
     return app
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("simplexnet", __version__)
+        raise typer.Exit
+
+
+def _program(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Turn simplicial complexes into neural networks."""
 
 
 def _as_job(run: Any, edits: str) -> Callable[..., None]:
