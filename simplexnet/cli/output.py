@@ -82,6 +82,8 @@ def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
     width = max(map(len, facts), default=0)
     for name, value in facts.items():
         label = indent + (name if indent else name.replace("_", " "))
+        if name == "output_names" and not indent:
+            value = {field: _columns(span, field == facts.get("displacement")) for field, span in value.items()}
         if isinstance(value, dict) and value:
             yield label
             yield from _lines(value, indent + "  ")
@@ -92,6 +94,12 @@ def _lines(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
             yield from (f"{indent}  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
         else:
             yield f"{label:<{len(indent) + width}}  {_text(value)}"
+
+
+def _columns(span: list[int], displaced: bool) -> str:
+    start, stop = span
+    text = f"column {start}" if stop == start + 1 else f"columns {start} to {stop - 1}"
+    return f"{text}, the displaced position" if displaced else text
 
 
 def _text(value: Any) -> str:

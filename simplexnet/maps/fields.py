@@ -12,6 +12,7 @@ from simplexnet.geometry.curved.mesh import element_blocks, has_elements, unknow
 from simplexnet.geometry.locate.index import parts_of
 from simplexnet.maps.base import ErrorBound
 from simplexnet.maps.elements import ElementMap, elements_of, field_rows, split_error
+from simplexnet.maps.names import position_name
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.topology.complex import Complex
@@ -37,7 +38,8 @@ def field_map(
         A point field or a cell field, or several, which then stand side by side. `f.outputs` gives each name's
         slice of the columns. A tensor is flattened row by row.
     displacement
-        The point field to add the position to; True for the first of `name`.
+        The point field to add the position to; True for the first of `name`. Its columns keep the field's name,
+        unless that is also in `name`: then they are called "position", and the field is given as well.
     linear
         Use the split into simplices. The map's error is then its distance from what the elements give.
     outside, tolerance
@@ -51,15 +53,11 @@ def field_map(
     if not isinstance(K, Complex | Series):
         raise InputError(f"field_map takes a Complex or a Series, not {type(K).__name__}")
     names = list(dict.fromkeys([name] if isinstance(name, str) else name))
-    names = [displacement, *names] if isinstance(displacement, str) and displacement not in names else names
+    names = [displacement, *names] if isinstance(displacement, str) and displacement else names
     if not names:
         raise InputError("name at least one field")
     moved = names[0] if displacement is True else displacement or None
-    options: dict[str, Any] = {
-        "outside": outside,
-        "tolerance": tolerance,
-        "notes": {"displacement": moved} if moved else {},
-    }
+    options: dict[str, Any] = {"outside": outside, "tolerance": tolerance}
     if isinstance(K, Series):
         return _time_map(K, names, moved, linear, options)
     layout = _Layout(_lifted(K, moved), names, moved, linear)
@@ -91,25 +89,25 @@ def _split_bound(K: Complex, values: Floats, outside: str, tolerance: float | No
 
 
 class _Layout:
-    """Where each field of a mesh goes among a map's columns."""
+    """Where each field of a mesh goes among a map's columns. A displacement, `moved`, is the first of `names`."""
 
     def __init__(self, K: Complex, names: list[str], moved: str | None, linear: bool) -> None:
         self.domain, self.names, self.moved = K, names, moved
         self.on_cells = [name not in K.point_data for name in names]
         fields = [_field(K, name) for name in names]
-        if moved and self.on_cells[names.index(moved)]:
+        if moved and self.on_cells[0]:
             raise InputError(f"field {moved!r} is cell data, and a displacement needs values at the vertices")
         self.owners = element_blocks(K.cells, K.source)[1]
         constant = [field for field, cells in zip(fields, self.on_cells, strict=True) if cells]
         # A field that varies within an element belongs to the simplices.
         varies = not all(np.array_equal(field, field[self._firsts][self.owners], equal_nan=True) for field in constant)
         self.split = linear or varies or bool(unknown_kinds(K.source))
-        self.widths = [
-            K.ambient_dim if name == moved else field.shape[1] for name, field in zip(names, fields, strict=True)
-        ]
+        self.widths = [K.ambient_dim if moved else fields[0].shape[1], *(field.shape[1] for field in fields[1:])]
+        first = position_name(names) if moved in names[1:] else names[0]
         ends = np.cumsum([0, *self.widths]).tolist()
         self.options: dict[str, Any] = {
-            "outputs": {name: (ends[i], ends[i + 1]) for i, name in enumerate(names)},
+            "outputs": {name: (ends[i], ends[i + 1]) for i, name in enumerate([first, *names[1:]])},
+            "notes": {"displacement": first} if moved else {},
             "cell_columns": np.flatnonzero(np.repeat(self.on_cells, self.widths)),
         }
 
@@ -123,9 +121,9 @@ class _Layout:
         """The nodal columns and the constant ones, from this mesh or another step of it."""
         rows = slice(None) if self.split else self._firsts
         tables: tuple[list[Floats], list[Floats]] = [np.empty((K.n_vertices, 0))], [np.empty((len(K.cells), 0))]
-        for name, width, on_cells in zip(self.names, self.widths, self.on_cells, strict=True):
+        for i, (name, width, on_cells) in enumerate(zip(self.names, self.widths, self.on_cells, strict=True)):
             field = _field(K, name)
-            if name == self.moved:
+            if self.moved and i == 0:
                 if field.shape[1] != width and (width, field.shape[1]) != (2, 3):
                     raise InputError(
                         f"field {name!r} has {field.shape[1]} components, so it cannot displace {width}D points"

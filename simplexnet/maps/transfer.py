@@ -9,6 +9,7 @@ from simplexnet.geometry.curved.mesh import ElementMesh, element_blocks, unknown
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.locate.overlay import common_pieces
 from simplexnet.maps.base import Map
+from simplexnet.maps.names import as_fields
 from simplexnet.topology.complex import Complex
 
 MOST_SPREAD = 0.05  # of a field's integral, which may lie where the target is not
@@ -20,7 +21,7 @@ def transfer(f: Map, target: Complex, conservative: bool = False) -> Complex:
     Parameters
     ----------
     f
-        Any map. Its fields keep their names, and unnamed outputs are called "values".
+        Any map. Its fields keep their names, displaced positions are called "position", and unnamed outputs "values".
     target
         Nodes that are outside `f` follow its rule for those, but a node of no element never raises.
     conservative
@@ -34,8 +35,7 @@ def transfer(f: Map, target: Complex, conservative: bool = False) -> Complex:
         raise InputError("a map of time is transferred at one time: use f.at_time(t)")
     points = in_space(target.points, f.n_inputs)
     values = _means(f, target.with_points(points)) if conservative else _at_nodes(f, target, points)
-    spans = f.outputs or {"values": slice(0, f.n_outputs)}
-    fields = {name: values[:, span.start if span.stop == span.start + 1 else span] for name, span in spans.items()}
+    fields = as_fields(values, f.describe())
     return target.with_data(cell_data=fields) if conservative else target.with_data(fields)
 
 

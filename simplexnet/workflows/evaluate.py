@@ -14,6 +14,7 @@ from simplexnet.io.compressed import content_suffix
 from simplexnet.io.points import TEXT, axis_names, holds_points, plain_points, read_points, write_text
 from simplexnet.io.save import save
 from simplexnet.io.stored import load_map
+from simplexnet.maps.names import as_fields, written_names
 from simplexnet.nets.export.runtime import SUFFIXES, onnx_function, read_metadata
 from simplexnet.topology.complex import Complex
 
@@ -41,7 +42,9 @@ class Evaluation(NamedTuple):
     others: Any = None  # a frame with the text of the input's other columns, if it has any
 
 
-def evaluate_file(source: PathLike, points: PathLike, output: PathLike | None, **changes: Any) -> Evaluation:
+def evaluate_file(
+    source: PathLike, points: PathLike, output: PathLike | None, time: float | None = None, **changes: Any
+) -> Evaluation:
     """Write the values at `points` to `output`, or with no output return them.
 
     A table gets the input's other columns and then the values, and a mesh file gets them as point fields.
@@ -51,10 +54,13 @@ def evaluate_file(source: PathLike, points: PathLike, output: PathLike | None, *
     ----------
     source
         A saved map (.npz) or an exported one (.onnx).
+    time
+        For a map of time, the time of every point.
     changes
         `outside` or `tolerance`, for a saved map.
     """
     function = _open(source, changes)
+    function = function if time is None else _at_time(function, time)
     given = _read(points, function.facts)
     facts = {"points": len(given.points)}
     if function.facts.get("form") != "relu":  # A ReLU network has a value everywhere, so it cannot tell.
@@ -82,6 +88,8 @@ def evaluate_file(source: PathLike, points: PathLike, output: PathLike | None, *
 
 def _open(source: PathLike, changes: dict[str, Any]) -> _Function:
     suffix = Path(source).suffix.lower()
+    if content_suffix(source) in (*TEXT, ".npy"):
+        raise FileError(f"{source} is no map; name the map (.npz or .onnx) first, and the points second")
     if suffix not in SUFFIXES:
         f = load_map(source)
         f = f.replace(**changes) if changes else f
@@ -91,12 +99,16 @@ def _open(source: PathLike, changes: dict[str, Any]) -> _Function:
     if changes:
         raise InputError(f"{', '.join(changes)} is fixed when a network is compiled, and cannot change for {source}")
     facts, run = read_metadata(source), onnx_function(source)
+    if "targets" in facts:
+        raise FileError(f"{source} is a model of a table; give its .npz to `simplexnet hnn predict`")
     if "form" not in facts or "values_shape" in facts:
         raise FileError(f"{source} is not a map of points alone")
 
+    planar = facts["inputs"] - _has_time(facts) == 2
+
     def call(x: Array) -> Array:
-        if x.shape[1] == 3 and facts["inputs"] == 2 and not x[:, 2].any():
-            x = x[:, :2]
+        if planar and x.shape[1] == facts["inputs"] + 1 and not x[:, 2].any():
+            x = np.delete(x, 2, axis=1)
         if x.shape[1] != facts["inputs"]:
             raise InputError(f"{source} takes points of {facts['inputs']} coordinates, not {x.shape[1]}")
         moved = x - np.array(facts.get("input_origin", 0.0))
@@ -107,14 +119,27 @@ def _open(source: PathLike, changes: dict[str, Any]) -> _Function:
     return _Function(call, facts, min(max(1, ACTIVATIONS // widest), NETWORK_ROWS))
 
 
+def _has_time(facts: dict[str, Any]) -> bool:
+    return "t" in facts.get("input_names", ())
+
+
+def _at_time(function: _Function, time: float) -> _Function:
+    """A function of space and time as one of space alone."""
+    call, facts, rows = function
+    if not _has_time(facts):
+        raise InputError("--time goes with a map of time, and this map has no such input")
+    of_space = facts | {"inputs": facts["inputs"] - 1, "input_names": []}
+    return _Function(lambda x: call(np.c_[x, np.full(len(x), time)]), of_space, rows)
+
+
 def _read(path: PathLike, facts: dict[str, Any]) -> _Input:
     count, names = facts["inputs"], facts.get("input_names")
     if not holds_points(path):
         from simplexnet.io.mesh.meshes import load
 
         K = load(path)
-        if names and "t" in names:
-            raise InputError(f"the map needs a time for each point, which {path} lacks; give a table with a column t")
+        if _has_time(facts):
+            raise InputError(f"the map needs a time, which {path} lacks; give --time, or a table with a column t")
         return _Input(in_space(K.points, min(count, 3)), mesh=K)  # Loading drops a coordinate that is always zero.
     if content_suffix(path) == ".npy":
         return _Input(read_points(path))
@@ -144,7 +169,7 @@ def _blocks(function: _Function, points: Array, path: PathLike) -> Iterator[Arra
 def _column_names(facts: dict[str, Any]) -> list[str]:
     """A name for each output: T, or u_x, u_y and u_z, or S_1 to S_6."""
     names = axis_names(facts["outputs"])
-    for name, (start, stop) in facts.get("output_names", {}).items():
+    for name, (start, stop) in written_names(facts).items():
         parts = "xyz"[: stop - start] if stop - start <= 3 else range(1, stop - start + 1)
         names[start:stop] = [f"{name}_{part}" for part in parts] if stop - start > 1 else [name]
     return names
@@ -168,8 +193,7 @@ def _write_mesh(values: Array, facts: dict[str, Any], given: _Input, path: PathL
     if K is None:
         spatial = [i for i, name in enumerate(facts.get("input_names", ())) if name != "t"] or slice(None)
         K = Complex(np.arange(len(values))[:, None], given.points[:, spatial])
-    spans = facts.get("output_names") or {"values": (0, values.shape[1])}
-    fields = {name: values[:, a] if b == a + 1 else values[:, a:b] for name, (a, b) in spans.items()}
+    fields = as_fields(values, facts)
     replaced = {f"{name} (input)": K.point_data[name] for name in fields if name in K.point_data}
     save(K.with_data(replaced | fields), path)
 

@@ -1,6 +1,7 @@
 """The map that a command is given as files: a saved one, two poses, a grid, or some fields of a result."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +12,15 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.files import PathLike, is_archive
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.grids.load import ONLY_GRIDS, VTK, NoGrid, load_grid
-from simplexnet.io.mesh.meshes import MeshFile, load
+from simplexnet.io.mesh.meshes import MeshFile, load, load_series
 from simplexnet.io.stored import load_stored
 from simplexnet.maps.deformation import deformation
 from simplexnet.maps.fields import field_map, list_fields, to_point_data
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.series import Series
 from simplexnet.workflows.subjects import part_of
+
+NUMBER = r"\d+(?:\.\d+)?"
 
 
 def read_map(
@@ -53,7 +56,7 @@ def read_map(
         if of_mesh:
             raise InputError(f"{path} holds no mesh, and these apply to one: {', '.join(of_mesh)}")
         return f
-    if suffix in VTK and deformed is None and group is None:
+    if suffix in VTK and deformed is None and group is None and displacement not in (fields or ()):
         with contextlib.suppress(NoGrid):
             return load_grid(path, fields, **options)
     chosen = given(deformed=deformed, field=fields or None, displacement=displacement, group=group, average=average)
@@ -64,17 +67,14 @@ def read_map(
     file = MeshFile(path)
 
     def mesh(number: int) -> Complex:
-        K = part_of(file.load(number), group)
-        constant = [
-            name
-            for name in (K.cell_data if fields is None else fields)
-            if name in K.cell_data.keys() - K.point_data.keys()
-        ]
-        return to_point_data(K, constant) if average and constant else K
+        return _prepared(file.load(number), fields, group, average)
 
     if deformed is not None:
         if fields or displacement:
-            raise InputError("give a second pose, or fields with --displacement and --field, but not both")
+            raise InputError(
+                "give a second pose, or fields with --displacement and --field, but not both. "
+                "Each field needs its own --field, and two files are time steps only with --times"
+            )
         return deformation(mesh(-1 if step is None else step), part_of(load(deformed), group), linear=linear)
     timed = step is None and len(file.times) > 1 and bool(fields or displacement)
     source: Any = Series(file.times, mesh) if timed else mesh(-1 if step is None else step)
@@ -83,3 +83,35 @@ def read_map(
     if not fields and not displacement:
         raise InputError(f"give a second pose, --displacement NAME or --field NAME. For {path}, {list_fields(source)}")
     return field_map(source, fields, displacement=displacement or False, linear=linear)
+
+
+def read_steps(
+    paths: Sequence[PathLike],
+    fields: Sequence[str] = (),
+    displacement: str | None = None,
+    *,
+    times: Sequence[float] | None = None,
+    group: str | None = None,
+    linear: bool = False,
+    average: bool = False,
+) -> Any:
+    """The map of time of a result that has a file for each step. `times` go with the steps in their order.
+
+    A shell puts step_10 before step_2, so names that differ only in their numbers are put in the order of those.
+    """
+    if not fields and not displacement:
+        raise InputError(f"give --displacement NAME or --field NAME. For {paths[0]}, {list_fields(load(paths[0]))}")
+    if times is not None and list(times) != sorted(times):
+        raise InputError("--times must rise, as the steps do")
+    if len({re.sub(NUMBER, "0", str(path)) for path in paths}) == 1:
+        paths = sorted(paths, key=lambda path: [float(number) for number in re.findall(NUMBER, str(path))])
+    S = load_series(paths, times=times)
+    steps = Series(S.times, lambda step: _prepared(S[step], fields, group, average))
+    return field_map(steps, fields, displacement=displacement or False, linear=linear)
+
+
+def _prepared(K: Complex, fields: Sequence[str] | None, group: str | None, average: bool) -> Complex:
+    K = part_of(K, group)
+    on_cells = K.cell_data.keys() - K.point_data.keys()
+    constant = [name for name in (K.cell_data if fields is None else fields) if name in on_cells]
+    return to_point_data(K, constant) if average and constant else K

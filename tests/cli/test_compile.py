@@ -55,10 +55,56 @@ def test_steps_become_one_network_of_space_and_time(cli, folder, tmp_path):
     np.savetxt("x.csv", np.c_[np.full(len(x), 1.5), x], delimiter=",", header="t,x,y", comments="")
     assert cli("eval", "twin.onnx", "x.csv", "-o", "y.csv").status == 0
     table = sn.read_table("y.csv")
-    assert list(table) == ["u_x", "u_y", "stress"]
+    assert list(table) == ["position_x", "position_y", "stress"]
     np.testing.assert_allclose(table, np.c_[x + 1.5 * u, np.full(len(x), 1.5)], atol=1e-10, rtol=0)
     assert cli("compile", "steps.pvd", "--field", "stress", "--step", "1", "--average", "-o", "f.npz").status == 0
     np.testing.assert_allclose(sn.load_map("f.npz").values, 0.5)
+
+
+def test_a_file_for_each_step_goes_by_its_number_and_not_by_the_alphabet(cli, folder, tmp_path):
+    for i in range(12):
+        sn.save(SQUARE.with_data({"heat": i**2 * SQUARE.points[:, 0]}), f"step_{i}.vtu")
+    words = "compile", *sorted(tmp_path.glob("step_*.vtu")), "--field", "heat", "-o", "f.npz"
+    assert cli(*words).status == 0
+    np.testing.assert_allclose(sn.load_map("f.npz")([[1, 0, i] for i in range(12)])[:, 0], np.arange(12) ** 2)
+    assert cli(*words, "--times", ",".join(str(i / 4) for i in range(12))).status == 0
+    assert sn.load_map("f.npz")([0.5, 0, 2.5]) == pytest.approx(50)
+    assert "one number a step (12)" in cli(*words, "--times", "0,1").err
+    assert "must rise" in cli(*words, "--times", "1,0").err
+    assert "commas" in cli(*words, "--times", "0 1").err
+    assert "one file: step" in cli(*words, "--step", "0").err
+    assert "heat (1)" in cli(*words[:-4], "-o", "f.npz").err
+
+
+def test_displaced_positions_are_never_written_under_the_name_of_the_displacement(cli, folder):
+    K = SQUARE.with_data({"u": np.tile([0.25, 0], (16, 1)), "position": np.ones(16)})
+    sn.save(K, "r.vtu")
+    assert "columns 0 to 1, the displaced position" in cli("compile", "r.vtu", "--displacement", "u", "-o", "f.npz").out
+    assert cli("transfer", "f.npz", "result.vtu", "-o", "out.vtu", "--json").json["fields"] == ["position"]
+    np.testing.assert_allclose(sn.load("out.vtu").point_data["position"], np.add(K.points, [0.25, 0]))
+    chain = sn.load_map("f.npz") @ sn.PLMap(SQUARE, SQUARE.points)
+    assert list(sn.transfer(chain, SQUARE).point_data) == ["position"]
+    both = sn.field_map(K, ["u", "position"], displacement="u")
+    assert list(both.outputs) == list(sn.transfer(both, SQUARE).point_data) == ["displaced position", "u", "position"]
+    np.testing.assert_allclose(both([0.5, 0.5]), [0.75, 0.5, 0.25, 0, 1], atol=1e-15, rtol=0)
+
+
+@pytest.mark.parametrize("saved", ["f.npz", "f.onnx"])
+def test_a_map_of_time_is_evaluated_at_one_time(cli, folder, saved):
+    f = sn.TimeMap(SQUARE, [0, 2], [SQUARE.points, 3 * SQUARE.points])
+    (sn.save if saved == "f.npz" else sn.export)(f, saved)
+    np.save("x.npy", np.c_[SQUARE.points, np.zeros(16)])
+    for points in ("result.vtu", "x.npy"):
+        values = cli("eval", saved, points, "--time", "1", "--json").json["values"]
+        np.testing.assert_allclose(values, 2 * SQUARE.points, atol=1e-14, rtol=0)
+    assert "give --time" in cli("eval", saved, "result.vtu").err
+    assert "no such input" in cli("eval", "double.npz", "x.npy", "--time", "1").err
+    assert "name the map (.npz or .onnx) first" in cli("eval", "x.npy", saved).err
+
+
+def test_the_version_and_the_short_help(cli):
+    assert cli("--version").out == f"simplexnet {sn.__version__}\n"
+    assert "--time" in cli("eval", "-h").out
 
 
 def test_transfer_keeps_the_target_s_elements_and_fields(cli, folder, tmp_path):

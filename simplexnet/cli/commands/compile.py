@@ -24,10 +24,13 @@ from simplexnet.cli.output import Json, report
 
 
 def command(
-    rest: Annotated[
-        Path, typer.Argument(help="The rest mesh, a result, a grid (.npy, .nii, .vti), or a saved map or model.")
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="A mesh at rest and in another pose; a result, or a file for each of its steps; "
+            "a grid (.npy, .nii, .vti); or a saved map or model."
+        ),
     ],
-    deformed: Annotated[Path | None, typer.Argument(help="The same mesh in another pose.")] = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help=".onnx, .pt, .pt2, or .npz for the map.")
     ] = None,
@@ -36,6 +39,7 @@ def command(
     step: Annotated[
         int | None, typer.Option(help="Take this time step alone, from 0; -1 is the last. Otherwise time is an input.")
     ] = None,
+    times: Annotated[str | None, typer.Option(help="The time of each step's file, as 0,0.5,2.")] = None,
     group: Part = None,
     box: Box = None,
     vectors: Vectors = None,
@@ -54,10 +58,16 @@ def command(
     """Turn a deformation, a grid or some fields into a network that reproduces them exactly."""
     from simplexnet.maps.base import Map
     from simplexnet.workflows.caveats import caveats
-    from simplexnet.workflows.results import read_map
+    from simplexnet.workflows.results import read_map, read_steps
 
-    how: dict[str, Any] = {"step": step, "group": group, "linear": linear, "average": average, "vectors": vectors}
-    f = read_map(rest, deformed, field or (), displacement, box=corners(box), **how)
+    how: dict[str, Any] = {"group": group, "linear": linear, "average": average}
+    of_one_file: dict[str, Any] = given(step=step, box=corners(box), vectors=vectors)
+    if times is None and len(files) <= 2:
+        f = read_map(files[0], files[1] if files[1:] else None, field or (), displacement, **how, **of_one_file)
+    elif of_one_file:
+        raise InputError(f"the files are taken as time steps, and these apply to one file: {', '.join(of_one_file)}")
+    else:
+        f = read_steps(files, field or (), displacement, times=_numbers(times), **how)
     if output is None:
         raise InputError("name the file to write with -o, such as -o network.onnx")
     check_output(output, form)
@@ -65,10 +75,18 @@ def command(
     if not isinstance(f, Map):
         others = given(float32=float32, outside=outside, tolerance=tolerance, gradient=gradient, **options)
         if others or form != "routed":
-            raise InputError(f"{rest} holds a fitted model, and these apply to a map: {', '.join(others) or 'form'}")
+            unused = ", ".join(others) or "form"
+            raise InputError(f"{files[0]} holds a fitted model, and these apply to a map: {unused}")
         write_model(f, output)
         report({"output": output, "bytes": output.stat().st_size}, as_json)
         return
     f = f.replace(**given(outside=outside, tolerance=tolerance))
     facts = caveats(f)
     report(write_map(f.gradient() if gradient else f, output, form, float32, **options) | facts, as_json)
+
+
+def _numbers(times: str | None) -> list[float] | None:
+    try:
+        return None if times is None else [float(time) for time in times.split(",")]
+    except ValueError:
+        raise InputError(f"--times takes numbers with commas between them, as 0,0.5,2, not {times!r}") from None

@@ -16,6 +16,7 @@ def command(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A table, .npy or mesh. Without it, they are printed.")
     ] = None,
+    time: Annotated[float | None, typer.Option(help="For a map of time, the time of every point.")] = None,
     outside: Outside = None,
     tolerance: Tolerance = None,
     as_json: Json = False,
@@ -23,7 +24,7 @@ def command(
     """Evaluate a map at points. From .npy to .npy the files may be larger than memory."""
     from simplexnet.workflows.evaluate import evaluate_file
 
-    facts, values, others = evaluate_file(source, points, output, **given(outside=outside, tolerance=tolerance))
+    facts, values, others = evaluate_file(source, points, output, time, **given(outside=outside, tolerance=tolerance))
     if values is None or as_json:
         copied = None if others is None else others.to_dict("list")
         report(given(output=output) | facts | given(columns=copied, values=values), as_json)

@@ -37,6 +37,7 @@ def command(
 
     from simplexnet.io.mesh.meshes import save_mesh
     from simplexnet.maps.base import Map
+    from simplexnet.maps.names import written_names
     from simplexnet.maps.timed import TimeMap
     from simplexnet.maps.transfer import transfer
     from simplexnet.workflows.describe import counts
@@ -50,7 +51,7 @@ def command(
         raise InputError("--time goes with a saved map of time, which needs it; for a result, use --step")
     f = f.at_time(time) if isinstance(f, TimeMap) and time is not None else f
     K, origin = read_part(target)
-    names, old = list(f.outputs or ["values"]), K.cell_data if conservative else K.point_data
+    names, old = list(written_names(f.describe()) or ["values"]), K.cell_data if conservative else K.point_data
     kept = {f"{name} (input)": old[name] for name in names if name in old}
     K = K.with_data(cell_data=kept) if conservative else K.with_data(kept)
     K = transfer(f.replace(**given(outside=outside, tolerance=tolerance)), K, conservative)
