@@ -16,7 +16,16 @@ from simplexnet._base.checks import Array, Floats, Ints, whole
 from simplexnet._base.errors import LimitError
 from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
-from simplexnet.maps.levels.cut_kernels import Crossings, Staircases, count_pieces, cut_cells, select_cells
+from simplexnet.maps.grid_lattice import Lattice
+from simplexnet.maps.levels.cut_kernels import (
+    Crossings,
+    Staircases,
+    count_pieces,
+    cut_cells,
+    place_on_grid,
+    select_cells,
+)
+from simplexnet.maps.levels.linear import axis_table
 from simplexnet.topology.faces import flipped
 
 MAX_CELLS = 50_000_000
@@ -97,13 +106,17 @@ class Cut:
         if (needed := self._n_points + points) > len(tables[0]):
             self._crossings = Crossings(first, *(grown(table[: self._n_points], 3 * needed) for table in tables))
 
-    def blend(self, lower: Array, upper: Array) -> Array:
-        """The values at the points, from those at the lower and at the upper `ends`. It reuses `upper`."""
-        upper -= lower
-        upper *= self._crossings.shares[: self._n_points].reshape(-1, *[1] * (lower.ndim - 1))
-        upper += lower
-        return upper
-
     def carry(self, table: Array) -> Array:
         """A table with a row a vertex, interpolated to the points."""
-        return self.blend(*(table.take(end, axis=0) for end in self.ends.T))
+        lower, result = (table.take(end, axis=0) for end in self.ends.T)
+        result -= lower
+        result *= self._crossings.shares[: self._n_points].reshape(-1, *[1] * (table.ndim - 1))
+        result += lower
+        return result
+
+    def points_on(self, lattice: Lattice) -> Floats:
+        """(points, D) where the points are, if the vertices are a grid's nodes."""
+        ends, shares, points = self.ends, self._crossings.shares, np.empty((self._n_points, lattice.dim))
+        grid, space = (axis_table(lattice), lattice.steps), size(lattice.dim)
+        run_blocks(lambda a, b: place_on_grid(*grid, ends[a:b], shares[a:b], space, points[a:b]), len(ends), BLOCK)
+        return lattice.placed(points)

@@ -109,3 +109,16 @@ def cut_cells(
             parents[written] = cell
             written += distinct
     return written, count
+
+
+@hot_kernel
+def place_on_grid(axes: Floats, steps: Ints, ends: Ints, shares: Floats, space: Size, points: Floats) -> None:
+    """Write the coordinates of crossings on a grid, where an edge goes up to one step along each axis."""
+    for point in range(len(points)):
+        node, way = np.uint64(ends[point, 0]), ends[point, 1] - ends[point, 0]
+        for axis in range(len(space)):
+            place = node // np.uint64(steps[axis]) if axis < len(space) - 1 else node
+            onward = way >= steps[axis]
+            node, way = node - place * np.uint64(steps[axis]), way - onward * steps[axis]
+            lower = axes[axis, place]
+            points[point, axis] = lower + shares[point] * (axes[axis, place + np.uint64(onward)] - lower)

@@ -100,10 +100,9 @@ def side_facets(lattice: Lattice, inside: Array) -> Iterator[Ints]:
             yield from box_cells(lattice, corners, steps, reverse=(axis + upper) % 2 == 0)
 
 
-def node_points(lattice: Lattice, nodes: Ints) -> Floats:
-    """(N, D) the coordinates along the axes of some of a grid's nodes."""
-    places = np.unravel_index(nodes, lattice.shape)
-    return np.column_stack([axis.take(place) for axis, place in zip(lattice.axes, places, strict=True)])
+def axis_table(lattice: Lattice) -> Floats:
+    """(D, longest) a grid's axes as a kernel takes them. The shorter ones repeat."""
+    return np.array([np.resize(axis, max(lattice.shape)) for axis in lattice.axes])
 
 
 def real_fields(K: Complex) -> dict[str, Floats]:

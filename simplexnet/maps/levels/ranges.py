@@ -18,7 +18,7 @@ from simplexnet.geometry.meshing.shapes import kuhn_cells
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.maps.base import Map
 from simplexnet.maps.grid import GridMap
-from simplexnet.maps.levels.linear import Linear, piecewise_linear
+from simplexnet.maps.levels.linear import Linear, axis_table, piecewise_linear
 from simplexnet.maps.levels.range_kernels import Boxes, Nodes, search_cells, search_grid
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.strain import cell_gradients
@@ -174,7 +174,7 @@ def _search_grid(f: GridMap, boxes: Boxes) -> None:
         np.column_stack([np.searchsorted(axis[1:-1], own) for axis, own in zip(f.axes, u.T, strict=True)])
         for u in (low, high)
     )
-    axes = np.array([np.resize(axis, max(lattice.shape)) for axis in f.axes])
+    axes = axis_table(lattice)
     simplices = kuhn_cells(np.zeros(1, np.int64), 2 ** np.arange(dim))
     tables = axes, lattice.steps, lattice.offsets, simplices, np.c_[lattice.matrix, lattice.origin], f.at_vertices()
     work = room_for_polytope(dim, 2 * dim, dim + f.n_outputs)

@@ -14,7 +14,6 @@ from simplexnet.maps.levels.cut import MAX_CELLS, Cut, touched
 from simplexnet.maps.levels.linear import (
     Linear,
     box_cells,
-    node_points,
     oriented,
     output_column,
     piecewise_linear,
@@ -168,8 +167,7 @@ def _assembled(f: Linear, cut: Cut, blocks: Iterable[Ints], owners: Ints | None 
     """The complex of some blocks of pieces, of which the first come from the domain's cells `owners`."""
     cells, *lower = blocks
     if isinstance(f, GridMap):
-        points = cut.blend(*(node_points(f.lattice, nodes) for nodes in cut.ends.T))
-        K = Complex.trusted(cells, f.lattice.placed(points))
+        K = Complex.trusted(cells, cut.points_on(f.lattice))
     else:
         K = Complex.trusted(
             cells,
