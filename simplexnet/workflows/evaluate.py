@@ -128,7 +128,7 @@ def _at_time(function: _Function, time: float) -> _Function:
     call, facts, rows = function
     if not _has_time(facts):
         raise InputError("--time goes with a map of time, and this map has no such input")
-    of_space = facts | {"inputs": facts["inputs"] - 1, "input_names": []}
+    of_space: dict[str, Any] = facts | {"inputs": facts["inputs"] - 1, "input_names": []}
     return _Function(lambda x: call(np.c_[x, np.full(len(x), time)]), of_space, rows)
 
 
