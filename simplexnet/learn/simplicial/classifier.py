@@ -91,8 +91,9 @@ class SimplicialClassifier(ClassifierMixin, BaseEstimator):
         f = self._fitted()
         with as_input_errors():
             x = validate_data(self, X, reset=False, dtype=np.float64)
+        # In five dimensions the grids take longer to build than the fit, so a few rows do without them.
         index = derived(f.domain, Gridless) if len(x) < len(f.domain.cells) else f.index
-        return x, f.at(index.closest(x.clip(*f.bounds)))
+        return x, f.at(index.closest(x.clip(*f.bounds), f.tolerance))
 
     def predict_proba(self, X: Any) -> Floats:
         """(rows, classes) probabilities in the order of `classes_`."""
