@@ -15,13 +15,12 @@ from simplexnet.geometry.locate.overlay_kernels import (
     Cutters,
     Gaps,
     Pieces,
-    Workspace,
     centre_borders,
     link_rings,
     measure_gaps,
     measure_pieces,
 )
-from simplexnet.geometry.locate.polytope_kernels import most_vertices
+from simplexnet.geometry.locate.polytope_kernels import Polytope, room_for_polytope
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
 from simplexnet.topology.measures import signed_measures
@@ -159,11 +158,9 @@ def common_pieces(locator: Locator, K: Complex) -> Iterator[tuple[Ints, Floats, 
         yield rows, sizes, centres
 
 
-def _workspace(clipped: Pieces, cutters: Cutters) -> Workspace:
+def _workspace(clipped: Pieces, cutters: Cutters) -> Polytope:
     corners, space = clipped.cells.shape[1], clipped.points.shape[1]
-    capacity = most_vertices(corners - 1, corners + 2 * (space + 1) - cutters.cells.shape[1])
-    rows, masks = np.empty((2 * capacity, corners + space + 1)), np.empty(2 * capacity, np.int64)
-    return Workspace(np.empty(corners, np.int64), rows, masks, np.empty(capacity))
+    return room_for_polytope(corners - 1, 2 * (space + 1) - cutters.cells.shape[1], corners + space + 1)
 
 
 def bare(K: Complex) -> Pieces:

@@ -11,8 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
-from simplexnet._base.jit import hot_kernel, inline
-from simplexnet.geometry.locate.polytope_kernels import clip, moments
+from simplexnet._base.jit import hot_kernel, inline, scratch
+from simplexnet.geometry.locate.polytope_kernels import Polytope, keep_part, moments, start_simplex
+
+MOST_CORNERS = 16
 
 
 class Pieces(NamedTuple):
@@ -41,44 +43,37 @@ class Gaps(NamedTuple):
     misses: Floats  # (pairs,) at least the distance from there to the cutter, which slack lets exceed zero
 
 
-class Workspace(NamedTuple):
-    """One thread's scratch arrays."""
-
-    twins: Ints  # (a + 1,) the cutter's corner that is the same vertex, or -1
-    rows: Floats  # (2 * capacity, a + 1 + D + 1); each cut writes to the other half
-    masks: Ints  # (2 * capacity,)
-    levels: Floats  # (capacity,) how far inside the current plane each vertex is
-
-
 @hot_kernel
 def measure_gaps(
-    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, one_mesh: bool, work: Workspace, gaps: Gaps
+    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, one_mesh: bool, work: Polytope, gaps: Gaps
 ) -> None:
     """Fill `gaps` for the pairs `clipped.cells[first]`, `cutters.cells[second]`."""
     corners, walls = clipped.cells.shape[1], cutters.cells.shape[1]
+    twins = scratch(np.int64, MOST_CORNERS)
     for pair in range(len(first)):
         cell, cutter = first[pair], second[pair]
         gaps.sizes[pair] = -1.0
-        if not _start(clipped, cell, cutters, cutter, one_mesh, work):
+        if not _start(clipped, cell, cutters, cutter, one_mesh, twins, work):
             continue
         start, stop = _intersect(corners, walls, cutters.slack, cutter, work, 0 * walls)
         for vertex in range(start, stop):
-            if not _on_shared_face(vertex, corners, work):
+            if not _on_shared_face(vertex, corners, twins, work):
                 _compare(clipped, cell, cutters, cutter, vertex, work, gaps, pair)
 
 
 @hot_kernel
 def centre_borders(
-    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, work: Workspace, centres: Floats
+    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, work: Polytope, centres: Floats
 ) -> None:
     """For each pair, write the centre of the facet that each of the cutter's planes gives the intersection.
 
     `centres` is (pairs, planes, D), and keeps its NaN where a plane cuts nothing.
     """
     corners, walls = clipped.cells.shape[1], cutters.cells.shape[1]
+    twins = scratch(np.int64, MOST_CORNERS)
     for pair in range(len(first)):
         cell, cutter = first[pair], second[pair]
-        if not _start(clipped, cell, cutters, cutter, False, work):
+        if not _start(clipped, cell, cutters, cutter, False, twins, work):
             continue
         start, stop = _intersect(corners, walls, cutters.slack, cutter, work, 0 * walls)
         for plane in range(centres.shape[1]):
@@ -94,7 +89,7 @@ def centre_borders(
 
 @hot_kernel
 def measure_pieces(
-    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, work: Workspace, path: Ints, edges: Floats,
+    clipped: Pieces, cutters: Cutters, first: Ints, second: Ints, work: Polytope, path: Ints, edges: Floats,
     shares: Floats, centres: Floats,
 ) -> None:  # fmt: skip
     """For each pair, write the share of the clipped simplex that is in the cutter, and the centre of that part.
@@ -102,10 +97,11 @@ def measure_pieces(
     The slack of the cutter's walls is rounding here: a vertex so near a wall is on it.
     """
     corners, walls = clipped.cells.shape[1], cutters.cells.shape[1]
+    twins = scratch(np.int64, MOST_CORNERS)
     for pair in range(len(first)):
         cell, cutter = first[pair], second[pair]
         shares[pair] = 0.0
-        if not _start(clipped, cell, cutters, cutter, False, work):
+        if not _start(clipped, cell, cutters, cutter, False, twins, work):
             continue
         start, stop = _intersect(corners, walls, cutters.slack, cutter, work, walls)
         if start < stop:
@@ -118,22 +114,24 @@ def measure_pieces(
 
 
 @inline
-def _start(clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: bool, work: Workspace) -> bool:
-    """Make the polytope the whole of the clipped simplex.
+def _start(
+    clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: bool, twins: Ints, work: Polytope
+) -> bool:
+    """Make the polytope the whole of the clipped simplex. `twins` gets the cutter's corner at each of its own, or -1.
 
     Returns False, early, if one of the cutter's planes cuts off all but the shared vertices that lie on it.
     """
     corners, walls, space = clipped.cells.shape[1], cutters.cells.shape[1], clipped.points.shape[1]
     origin = cutters.cells[cutter, 0]
     for corner in range(corners):
-        work.twins[corner] = -1
+        twins[corner] = -1
         for other in range(walls if one_mesh else 0):
             if cutters.cells[cutter, other] == clipped.cells[cell, corner]:
-                work.twins[corner] = other
+                twins[corner] = other
     for row in range(space, -1, -1):  # Heights first: they part most neighbours on a surface.
         lowest, highest = np.inf, -np.inf
         for corner in range(corners):
-            vertex, twin = clipped.cells[cell, corner], work.twins[corner]
+            vertex, twin = clipped.cells[cell, corner], twins[corner]
             value = 1.0 if row == max(twin, 0) else 0.0
             for axis in range(space if twin < 0 else 0):
                 step = clipped.points[vertex, axis] - cutters.points[origin, axis]
@@ -144,37 +142,33 @@ def _start(clipped: Pieces, cell: int, cutters: Cutters, cutter: int, one_mesh: 
         if highest < -cutters.slack[cutter, row] or (row >= walls and lowest > cutters.slack[cutter, row]):
             return False
     for corner in range(corners):
-        work.masks[corner] = (1 << corners) - 1 - (1 << corner)
         for column in range(corners):
             work.rows[corner, column] = 1.0 if column == corner else 0.0
     return True
 
 
 @inline
-def _intersect(corners: int, walls: int, slack: Floats, cutter: int, work: Workspace, sharp: int) -> tuple[int, int]:
+def _intersect(corners: int, walls: int, slack: Floats, cutter: int, work: Polytope, sharp: int) -> tuple[int, int]:
     """Cut the polytope by the cutter's walls and by both sides of its plane. Returns the rows of what is left.
 
     The first `sharp` planes are not moved out by their slack, and leave nothing of a polytope that only touches.
     """
-    rows, masks, levels, half = work.rows, work.masks, work.levels, len(work.levels)
-    start, stop = 0 * corners, corners  # For a literal 0, Numba would compile `clip` twice.
+    rows, levels, (start, stop) = work.rows, work.levels, start_simplex(work, corners)
     for plane in range(2 * slack.shape[1] - walls):
         row, side = (plane, 1.0) if plane < slack.shape[1] else (plane - slack.shape[1] + walls, -1.0)
-        lowest, highest = 0.0, 0.0
+        highest = 0.0
         for vertex in range(start, stop):
             level = side * rows[vertex, corners + row]
             level = level + slack[cutter, row] if plane >= sharp else level * (abs(level) > slack[cutter, row])
-            levels[vertex - start], lowest, highest = level, min(lowest, level), max(highest, level)
+            levels[vertex - start], highest = level, max(highest, level)
         if plane < sharp and highest == 0:
             return start, start
-        if lowest < 0:
-            out = half - start
-            start, stop = out, clip(rows, masks, levels, start, stop, corners + plane, out, out + half, rows.shape[1])
+        start, stop = keep_part(work, start, stop, corners + plane)
     return start, stop
 
 
 @inline
-def _on_shared_face(vertex: int, corners: int, work: Workspace) -> bool:
+def _on_shared_face(vertex: int, corners: int, twins: Ints, work: Polytope) -> bool:
     """Whether a vertex of the polytope is, up to slack, on the face that the two simplices share.
 
     Any other vertex gives each shared corner no weight in one simplex or the other, or it could slide both
@@ -182,8 +176,8 @@ def _on_shared_face(vertex: int, corners: int, work: Workspace) -> bool:
     """
     common = 0.0
     for corner in range(corners):
-        if work.twins[corner] >= 0:
-            common += min(work.rows[vertex, corner], work.rows[vertex, corners + work.twins[corner]])
+        if twins[corner] >= 0:
+            common += min(work.rows[vertex, corner], work.rows[vertex, corners + twins[corner]])
     return common > 0.5
 
 
@@ -204,7 +198,7 @@ def _compare(
     cutters: Cutters,
     cutter: int,
     vertex: int,
-    work: Workspace,
+    work: Polytope,
     gaps: Gaps,
     pair: int,
 ) -> None:
