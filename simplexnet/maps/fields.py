@@ -21,7 +21,7 @@ from simplexnet.topology.series import Series
 
 def field_map(
     K: Complex | Series,
-    name: str | Sequence[str],
+    name: str | Sequence[str] = (),
     *,
     displacement: bool | str = False,
     linear: bool = False,

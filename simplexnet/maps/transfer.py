@@ -4,7 +4,7 @@ import numpy as np
 
 from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Floats
-from simplexnet._base.errors import InputError
+from simplexnet._base.errors import InputError, OutsideError
 from simplexnet.geometry.curved.mesh import ElementMesh, element_blocks, unknown_kinds
 from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.locate.overlay import common_pieces
@@ -40,13 +40,14 @@ def transfer(f: Map, target: Complex, conservative: bool = False) -> Complex:
 
 
 def _at_nodes(f: Map, K: Complex, points: Floats) -> Floats:
-    if f.outside != "raise":
+    try:
         return f(points)
-    values = f.replace(outside="nan")(points)
-    if len(lost := np.flatnonzero(np.isnan(values[:, 0]))):
-        lost = lost[np.isin(lost, np.concatenate([*K.blocks, *(K.source.arrays() if K.source else ())], axis=None))]
-        if (f.distance(points[lost]) > f.tolerance).any():
-            f(points)  # It raises, and names the first by its own number.
+    except OutsideError:
+        used = np.zeros(len(points), bool)
+        used[np.concatenate([*K.blocks, *(K.source.arrays() if K.source else ())], axis=None)] = True
+    # A used node stands in for each loose one, so that an error names a node by its own number.
+    values = f(np.where(used[:, None], points, points[used.argmax()]))
+    values[~used] = f.replace(outside="nan")(points[~used])
     return values
 
 

@@ -77,3 +77,17 @@ def test_a_target_must_hold_the_integral_and_may_be_larger():
         sn.transfer(f, K.with_points(K.points / 2), conservative=True)
     large = K.with_points(3 * K.points - 0.7)
     np.testing.assert_allclose(sn.transfer(f, large, True).cell_data["values"] @ large.measures, 1, rtol=1e-14)
+
+
+def test_each_link_of_a_chain_keeps_its_own_rule_for_points_outside():
+    K = sn.box([0], [1], 2)
+    stretch, height = sn.PLMap(K, 2 * K.points), K.with_data({"h": 10 * K.points[:, 0]})
+    carried = sn.transfer(sn.field_map(height, "h", outside="nearest") @ stretch, K)
+    np.testing.assert_allclose(carried.point_data["h"], [0, 10, 10])
+    with pytest.raises(sn.OutsideError):
+        sn.transfer(sn.field_map(height, "h") @ stretch, K)
+
+
+def test_a_displacement_needs_no_other_field():
+    K = sn.box([0], [1], 2).with_data({"u": np.full(3, 0.5)})
+    np.testing.assert_allclose(sn.transfer(sn.field_map(K, displacement="u"), K).point_data["position"], [0.5, 1, 1.5])
