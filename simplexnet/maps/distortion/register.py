@@ -76,9 +76,11 @@ def register(
         If the meshes are too far apart to match, or the landmarks fold a planar mesh.
     """
     one_of(outside, OUTSIDE, "outside")
-    for name, K in (("A", A), ("B", B)):
+    for name, K in (("the source", A), ("the target", B)):
         if not isinstance(K, Complex) or K.dim != 2 or not len(K.cells) or K.ambient_dim > 3:
-            hint = {0: "; triangulate it", 3: "; sn.boundary gives its surface"}.get(getattr(K, "dim", 2), "")
+            hint = {0: "; a point cloud needs triangles first", 3: "; sn.boundary gives its surface"}.get(
+                getattr(K, "dim", 2), ""
+            )
             raise InputError(f"{name} must be a surface or a planar mesh, not {K!r:.80}{hint}")
     dim = max(A.ambient_dim, B.ambient_dim)
     marked, goals = _landmarks(A, landmarks, dim)
@@ -129,7 +131,7 @@ def _landmarks(A: Complex, landmarks: tuple[Vertices, ArrayLike] | None, dim: in
         raise InputError("landmarks must be a pair: vertex numbers of A, and the points on B where they belong")
     marked = vertex_numbers(A, landmarks[0], "landmarks")
     if len(loose := np.setdiff1d(marked, A.cells)):
-        raise InputError(f"the landmark at vertex {loose[0]} is in no triangle of A")
+        raise InputError(f"the landmark at vertex {loose[0]} is in no triangle of the source")
     if not len(marked):
         return _landmarks(A, None, dim)
     goals = targets(A, marked, landmarks[1], "the landmarks' points")
@@ -171,7 +173,9 @@ class _Fitting:
     def _matches(self, x: Floats, reach: float) -> list[tuple[Matches, float]]:
         found = [(match(x), weight) for match, weight in self.matchers]
         if not found[0][0].measures[found[0][0].distances < 10 * reach].any():
-            raise ToleranceError("no part of A is near a part of B that faces its way; align them, or give landmarks")
+            raise ToleranceError(
+                "no part of the source is near a part of the target that faces its way; align them, or give landmarks"
+            )
         return found
 
     def aligned(self, x: Floats) -> Floats:
@@ -192,7 +196,7 @@ class _Fitting:
         if self.is_planar and len(faults := np.flatnonzero(self.solver.least() <= 0)):
             raise ToleranceError(
                 f"the landmarks fold the mesh, as at the triangle {self.rest.cells[faults[0]].tolist()}; "
-                "check that none are swapped, and that B is no mirror image of A"
+                "check that none are swapped, and that the target is no mirror image of the source"
             )
         return x
 

@@ -81,7 +81,7 @@ def test_a_flat_sheet_is_laid_on_a_curved_one():
 @pytest.mark.parametrize(
     ("B", "landmarks", "message"),
     [
-        (sn.ball(1), None, "B must be a surface.*sn.boundary"),
+        (sn.ball(1), None, "the target must be a surface.*sn.boundary"),
         (sn.disc(2), [[0, 1, 2]], "must be a pair"),
         (sn.disc(2), ([0, 1], [[0, 0]]), "one row a vertex"),
         (sn.disc(2), ([999], [[0, 0]]), "vertex 999"),
