@@ -17,10 +17,10 @@ from simplexnet.maps.fitting.cage import Cage, Constraints, Round
 from simplexnet.maps.fitting.least_squares import Bending, bending
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.quality import point_numbers
 
 NARROWEST = 0.25  # A feature is stretched to at least this share of the widest one's spread.
 BALL = 0.45  # times a row's distance from other classes, or times the median of those if that is more
+NEAR, DRAWN = 6, 128  # Where rows are dense, the distance to so many of so many random ones replaces that median.
 SAMPLES, MOST_COPIES = 16_000, 32  # points on all the balls together, and on each
 PARTS, WITNESSES = 5, 800  # A fold holds out one part. Folds are added until so many rows have been held out.
 SMOOTHINGS = 1e-5 * 3.0 ** np.arange(26)
@@ -86,7 +86,8 @@ def _ball_points(x: Floats, labels: Ints, rng: np.random.Generator) -> Floats:
     gaps[np.argsort(labels, kind="stable")] = np.concatenate(run_blocks(nearest_rival, labels.max() + 1, 1))
     copies = min(math.ceil(SAMPLES / len(x)), MOST_COPIES)
     ways = unit(rng.normal(size=(len(x), math.ceil(copies / 2), x.shape[1])))
-    radii = BALL * np.maximum(gaps, np.median(gaps))
+    crowding = KDTree(rng.choice(x, DRAWN)).query(x, [NEAR])[0][:, 0]
+    radii = BALL * np.maximum(gaps, np.minimum(np.median(gaps), crowding))
     return x[:, None] + radii[:, None, None] * np.hstack([ways, -ways])[:, :copies]
 
 
@@ -96,8 +97,7 @@ def _grow(
     """Refine the cage where the class is in doubt, up to about `cells`, and fit its values. Returns the map's notes."""
     points = _ball_points(x, labels, rng).clip(cage.complex.points.min(axis=0), cage.complex.points.max(axis=0))
     copies, constraints = points.shape[1], Constraints(cage.complex, points.reshape(-1, x.shape[1]))
-    sites = point_numbers(x)  # The repeats of a row are held out together, or they would vouch for each other.
-    parts = np.repeat(rng.permutation(sites.max() + 1)[sites] % PARTS, copies)
+    parts = np.repeat(rng.permutation(len(x)) % PARTS, copies)
     folds = [parts == part for part in range(min(parts.max() + 1, math.ceil(WITNESSES * PARTS / len(x))))]
     cage.values = np.tile(cage.values, len(folds))  # The cage carries every fold's solution to the next round.
     rung = START

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 from sklearn import datasets
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -70,6 +71,14 @@ def test_probabilities_are_near_the_true_ones():
     chance = 0.5 + 0.4 * np.sin(2 * X[:, 0])
     model = sn.SimplicialClassifier().fit(X, rng.random(len(X)) < chance)
     assert np.abs(model.predict_proba(X)[:, 1] - chance).mean() < 0.025
+
+
+def test_features_with_few_values_or_long_tails():
+    rng = np.random.default_rng(0)
+    counts, sizes = rng.integers(4, size=(600, 2)), rng.lognormal(0, 1.5, (3000, 2))
+    for X, y in (counts, counts.sum(axis=1) % 2), (sizes, np.sin(np.log(sizes[:, 0])) > np.log(sizes[:, 1]) / 2):
+        ours, theirs = (model.fit(X[::3], y[::3]) for model in (sn.SimplicialClassifier(), KNeighborsClassifier()))
+        assert ours.score(X[1::3], y[1::3]) > theirs.score(X[1::3], y[1::3]) - 0.01
 
 
 def test_a_wide_table_goes_through_a_pipeline():
