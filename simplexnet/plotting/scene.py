@@ -50,8 +50,7 @@ def build_scene(
 ) -> Scene:
     """The scene of a complex or a map."""
     K, f, mesh = thing.K, thing.f, thing.mesh
-    origin = K.source.origin if K.source else None
-    up = upright(origin.files[0] if origin and origin.files else None) if up is None else up
+    up = upright(K.origin.files[0] if K.origin and K.origin.files else None) if up is None else up
     one_of(up, ("x", "y", "z"), "up")
     if positive(cut, "cut") > 1:
         raise InputError(f"cut is the share of the cells to keep, at most 1, not {cut}")

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Floats, Ints, finite_rows, frozen, real_array, whole
 from simplexnet._base.errors import InputError
+from simplexnet._base.files import Origin
 from simplexnet._base.values import Immutable
 from simplexnet.topology.faces import Faces, check_face_counts, enumerate_faces, level_below
 from simplexnet.topology.measures import signed_measures
@@ -46,6 +47,8 @@ class Complex(Immutable):
         For a loaded complex, its file's elements, and how they were split and welded.
     generations
         Where bisection goes on from, for a refined complex: each vertex's generation, and their period.
+    origin
+        The file that it was loaded or made from, and what that has and this complex lacks. It is not saved.
     """
 
     cells: Ints
@@ -55,6 +58,7 @@ class Complex(Immutable):
     source: Source | None
     _groups: Callable[[], Mapping[str, Group]]
     generations: tuple[Ints, int] | None
+    origin: Origin | None
     _points: Floats | None
     _faces: dict[int, Faces]
     _derived: dict[Callable[[Complex], Any], Any]
@@ -67,6 +71,7 @@ class Complex(Immutable):
         "source",
         "groups",
         "generations",
+        "origin",
     )
 
     def __init__(
@@ -121,6 +126,7 @@ class Complex(Immutable):
     def __setstate__(self, state: dict[str, Any]) -> None:
         parts = state | {name: ReadOnlyDict(state[name] or {}) for name in ("point_data", "cell_data")}
         groups = parts.pop("groups") or {}
+        parts["origin"] = state.get("origin") or (state["source"].origin if state["source"] else None)
         for name, part in (parts | {"lower": tuple(state["lower"])}).items():
             setattr(self, name, part)
         self._groups = groups if callable(groups) else dict(groups).copy
@@ -238,10 +244,7 @@ class Complex(Immutable):
 
     def with_groups(self, groups: Mapping[str, Group | ArrayLike]) -> Complex:
         """The same complex with named groups added or replaced. Each is a `Group`, or vertex numbers."""
-        added = {
-            str(name): group if isinstance(group, Group) else Group(np.unique(real_array(group, "a group")))
-            for name, group in groups.items()
-        }
+        added = {str(name): group if isinstance(group, Group) else _node_set(group) for name, group in groups.items()}
         for group in added.values():
             group.check(len(self.cells), self.n_vertices)
         return self._changed(groups=self.groups | added)
@@ -257,6 +260,23 @@ def derived(K: Complex, build: Callable[[Complex], T]) -> T:
     if build not in K._derived:
         K._derived.setdefault(build, build(K))  # Of two threads, both get the first one's.
     return K._derived[build]
+
+
+def made_from(K: Complex, made: Complex) -> Complex:
+    """`made` with the origin of `K`, so that it does not replace a file of which it has lost something."""
+    if K.origin is None or made is K:
+        return made
+    sources = (K.source, *K.source.lower) if K.source and not made.source else ()
+    split = [kind for own in sources for kind, _ in own.blocks if kind not in ("vertex", "line", "triangle", "tetra")]
+    groups = [repr(name) for name in K.groups if name not in made.groups]
+    words = {"the elements": split, "the groups": groups}
+    more = [f"{what} {', '.join(dict.fromkeys(names))}" for what, names in words.items() if names]
+    return with_origin(made, K.origin, *more)
+
+
+def with_origin(K: Complex, origin: Origin, *lost: str) -> Complex:
+    """`K` as made from a file, of which it lacks these things too."""
+    return K._changed(origin=origin._replace(left_out=tuple(dict.fromkeys([*origin.left_out, *lost]))))
 
 
 def _blocks(cells: Any) -> list[Ints]:
@@ -279,6 +299,13 @@ def _blocks(cells: Any) -> list[Ints]:
         if block.dtype.kind not in "iu" and not whole_floats:
             raise InputError(f"cells must be integer vertex indices, not {block.dtype} values")
     return [np.array(block, dtype=np.int64, order="C") for block in blocks]
+
+
+def _node_set(vertices: ArrayLike) -> Group:
+    numbers = real_array(vertices, "a group")
+    if np.asarray(vertices).dtype == bool:
+        raise InputError("a group lists vertex numbers; np.flatnonzero gives those of a mask")
+    return Group(np.unique(numbers if numbers.size else np.empty(0, np.int64)))
 
 
 def _check_simplices(block: Ints, n_vertices: int) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from simplexnet._base.checks import Ints
 from simplexnet._base.errors import InputError
 from simplexnet.topology.adjacency import Sheets, facet_pairs, sheets
-from simplexnet.topology.complex import Complex
+from simplexnet.topology.complex import Complex, made_from
 from simplexnet.topology.faces import corner_subsets, flipped, permutation_signs
 from simplexnet.topology.measures import signed_measures
 
@@ -50,7 +50,7 @@ def orient(K: Complex) -> Complex:
     backwards = np.bincount(found.first, votes)[found.first] < 0
     if not (found.reversed ^ backwards).any():
         return K
-    return Complex.trusted(
+    oriented = Complex.trusted(
         flipped(K.cells, found.reversed ^ backwards),
         None if K.is_abstract else K.points,
         lower=K.lower,
@@ -58,6 +58,7 @@ def orient(K: Complex) -> Complex:
         cell_data=K.cell_data,
         groups=K.groups,
     )
+    return made_from(K, oriented)
 
 
 def _votes(K: Complex, facets: Ints, found: Sheets) -> np.ndarray:

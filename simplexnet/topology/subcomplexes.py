@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Ints, real_array, whole
 from simplexnet._base.errors import InputError
-from simplexnet.topology.complex import Complex
+from simplexnet.topology.complex import Complex, made_from, with_origin
 from simplexnet.topology.faces import corner_subsets, enumerate_faces, flipped
 from simplexnet.topology.source import Group, Source
 
@@ -144,7 +144,7 @@ def compact(K: Complex) -> Complex:
             )
             for name, group in K.groups.items()
         }
-    return Complex.trusted(
+    renumbered = Complex.trusted(
         cells,
         None if K.is_abstract else K.points[used],
         lower=lower,
@@ -153,6 +153,7 @@ def compact(K: Complex) -> Complex:
         source=source,
         groups=groups,
     )
+    return made_from(K, renumbered)
 
 
 def maximal_simplices(K: Complex) -> list[Ints]:
@@ -170,7 +171,7 @@ def part(K: Complex, blocks: Iterable[Ints], owners: Ints | None = None, source:
     cells, *lower = [block for block in blocks if len(block)] or blocks[:1]
     # Without points, a complex's vertices end at the last one that it uses.
     count = max(block.max(initial=-1) for block in blocks) + 1 if K.is_abstract else K.n_vertices
-    return Complex.trusted(
+    chosen = Complex.trusted(
         cells,
         None if K.is_abstract else K.points,
         lower=lower,
@@ -178,6 +179,7 @@ def part(K: Complex, blocks: Iterable[Ints], owners: Ints | None = None, source:
         cell_data={} if owners is None else {name: field[owners] for name, field in K.cell_data.items()},
         source=source,
     )
+    return chosen if K.origin is None else with_origin(chosen, K.origin, "all that is not in this part of it")
 
 
 def _cofaces(K: Complex, simplex: ArrayLike) -> tuple[Array, list[Ints]]:

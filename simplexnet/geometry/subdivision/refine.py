@@ -14,7 +14,7 @@ from simplexnet._base.jit import size
 from simplexnet.geometry.subdivision import refine_kernels as kernels
 from simplexnet.geometry.subdivision.refine_kernels import BY_LENGTH, END, Tables
 from simplexnet.geometry.subdivision.subdivide import MAX_CELLS, Subdivision, subdivision
-from simplexnet.topology.complex import Complex
+from simplexnet.topology.complex import Complex, made_from
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -192,10 +192,12 @@ class Bisection:
     def _record(self, refined: Complex) -> Complex:
         """The complex with its vertices' generations, so that a later bisection goes on from there."""
         if refined.dim <= BY_LENGTH:
-            return refined
+            return made_from(self.original, refined)
         parts = {name: getattr(refined, name) for name in ("lower", "point_data", "cell_data", "groups")}
         generations = self._tables.generations[: self._n_points].copy(), self._tables.period
-        return Complex.trusted(refined.cells, refined.points, **parts, generations=generations)
+        return made_from(
+            self.original, Complex.trusted(refined.cells, refined.points, **parts, generations=generations)
+        )
 
 
 @overload

@@ -14,7 +14,7 @@ from simplexnet._base.checks import Array, Floats, Ints, one_of, whole, within_l
 from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.subdivision import subdivide_kernels as kernels
-from simplexnet.topology.complex import Complex
+from simplexnet.topology.complex import Complex, made_from
 from simplexnet.topology.faces import corner_subsets, flipped, permutation_signs
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def subdivision(
         point_data={name: _carry(field, transfer) for name, field in K.point_data.items()},
         cell_data={name: field[parents] for name, field in K.cell_data.items()},
     )
-    return Subdivision(finer, parents, transfer)
+    return Subdivision(made_from(K, finer), parents, transfer)
 
 
 def _carry(field: Array, transfer: sparse.csr_array) -> Array:
@@ -122,7 +122,7 @@ def subdivide(
             steps.append(_averages(finer.n_vertices, [finer.simplices(dim) for dim in split]))
         finer = _split(finer, method, split)
     if not with_maps:
-        return finer
+        return made_from(K, finer)
     transfer = functools.reduce(lambda a, b: b @ a, steps or [_averages(K.n_vertices, [])])
     parents = np.repeat(np.arange(len(K.cells)), growth[0])
     result = subdivision(K, finer.blocks, parents, transfer, None if K.is_abstract else finer.points)

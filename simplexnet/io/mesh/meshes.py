@@ -132,7 +132,7 @@ class MeshFile:
 
     def origin_of(self, K: Complex) -> Origin:
         """The files that one of its complexes was read from, and what else they have."""
-        return (K.source.origin if K.source else None) or self._origin
+        return K.origin or self._origin
 
     def _checked(self, step: int) -> int:
         count = len(self.times) or 1
@@ -157,14 +157,14 @@ def save_mesh(K: Complex, path: PathLike, lossy: bool = False, origin: Origin | 
     lossy
         Accept a file that lacks digits, fields or curved elements, and write STL as binary.
     origin
-        The files that `K` was made from, if not those of its source. They are replaced only if nothing is lost.
+        The files that `K` was made from, if not its own `origin`. They are replaced only if nothing is lost.
 
     Returns
     -------
     list of str
         In words, what the file lacks.
     """
-    origin = origin or (K.source.origin if K.source else None)
+    origin = origin or K.origin
     if is_archive(path):
         with editing(origin, path):
             write_archive(K, path)

@@ -1,21 +1,19 @@
 """Write mesh files. Each is read back before it takes its name."""
 
-import contextlib
-import contextvars
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from simplexnet._base.checks import Array
-from simplexnet._base.errors import FileError, InputError
+from simplexnet._base.errors import InputError
 from simplexnet._base.files import Origin, PathLike, check_side_files, editing, replacing
 from simplexnet.geometry.elements.orders import mirrored_order
 from simplexnet.geometry.elements.split import wedge_signs
 from simplexnet.geometry.elements.table import shape_of
 from simplexnet.io.mesh.formats.registry import FORMATS, Format, explaining, format_of
 from simplexnet.io.mesh.groups import LABELS, labelled
-from simplexnet.io.mesh.losses import Extent, Losses, extents, listed, lost_data, lost_groups, same_elements
+from simplexnet.io.mesh.losses import Extent, Losses, extents, lost_data, lost_groups, same_elements
 from simplexnet.io.mesh.raw import Fields, RawMesh
 from simplexnet.topology.source import Block
 
@@ -53,22 +51,7 @@ def write_mesh(
                 "or accept the loss with lossy=True (--lossy on the command line)"
             )
         check(lost := [*refused, *reported, *mesh.left_out, *lost_groups(groups, stored)])
-        if origin is None and (held := _groups_held(path, groups.keys() - stored.groups.keys())):
-            raise InputError(f"it has the groups {listed(held)}, and would lose them. Name another file")
     return lost
-
-
-def _groups_held(path: PathLike, names: Collection[str]) -> list[str]:
-    """Those of some groups that the file now at `path` has.
-
-    A complex that was made from a loaded one, as by `orient`, has its groups but no longer knows their file.
-    """
-    if names and (format := format_of(path)).grouped and Path(path).is_file():
-        with contextlib.suppress(FileError), explaining("read", path):  # A damaged file has none.
-            # It is read outside the jobs under way, which would take it for one of their inputs.
-            present = contextvars.Context().run(lambda: format.open(Path(path)).read(0))
-            return [name for name in present.groups if name in names]
-    return []
 
 
 def check_beside(path: Path) -> None:

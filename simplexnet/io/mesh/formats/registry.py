@@ -29,7 +29,6 @@ class Format(NamedTuple):
     boundaries: bool = False  # whether it holds the groups of boundary elements
     beside: tuple[str, ...] = ()  # the suffixes of the files that are written with it
     vtk: bool = False  # whether it has VTK's cell types
-    grouped: bool = True  # whether its files may have groups
 
     @property
     def code(self) -> ModuleType:
@@ -68,15 +67,15 @@ _LINEAR = ("line", "triangle", "quad", *_SOLIDS)
 _QUADRATIC = ("line3", "triangle6", "quad8", "tetra10", "pyramid13", "wedge15", "hexahedron20")
 
 _FORMATS = {
-    ".obj": Format("OBJ", "obj", ("vertex", *_SURFACES), bare=True, grouped=False),
-    ".off": Format("OFF", "off", ("vertex", *_SURFACES), bare=True, grouped=False),
-    ".ply": Format("PLY", "ply", _SURFACES, bare=True, grouped=False),
-    ".stl": Format("STL", "stl", ("triangle",), welded=True, grouped=False),
-    ".glb .gltf": Format("glTF", "gltf", ("vertex", "line", "triangle"), welded=True, grouped=False),
+    ".obj": Format("OBJ", "obj", ("vertex", *_SURFACES), bare=True),
+    ".off": Format("OFF", "off", ("vertex", *_SURFACES), bare=True),
+    ".ply": Format("PLY", "ply", _SURFACES, bare=True),
+    ".stl": Format("STL", "stl", ("triangle",), welded=True),
+    ".glb .gltf": Format("glTF", "gltf", ("vertex", "line", "triangle"), welded=True),
     ".msh": Format("Gmsh", "gmsh", (), label="gmsh:physical", boundaries=True),
     ".mesh .meshb": Format("Medit", "medit", (), label="medit:ref", boundaries=True),
-    ".vtk": Format("legacy VTK", "vtk", (), vtk=True, grouped=False),
-    ".vtu": Format("VTU", "vtu", (), vtk=True, grouped=False),
+    ".vtk": Format("legacy VTK", "vtk", (), vtk=True),
+    ".vtu": Format("VTU", "vtu", (), vtk=True),
     ".vtp": Format("VTP", "vtu"),
     ".pvd .vtm .vtmb .pvtu .pvtp .pvti .pvts .pvtr": Format("a collection of VTK files", "vtk_collections"),
     ".xdmf .xmf": Format("XDMF", "xdmf", (), beside=(".h5",)),
