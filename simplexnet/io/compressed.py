@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from simplexnet._base.errors import FileError, LimitError
-from simplexnet._base.files import PathLike, replacing
+from simplexnet._base.files import PathLike, reading, replacing
 
 MAX_BYTES = 4 << 30  # after decompression
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -27,7 +27,7 @@ def read_content(path: PathLike) -> bytes:
     """The bytes in a file, decompressed."""
     content = io.BytesIO()
     try:
-        with _opener(path)(path, "rb") as file:
+        with _opener(path)(reading(path), "rb") as file:
             while content.write(file.read(1 << 24)):
                 if content.tell() > MAX_BYTES:
                     raise LimitError(f"{path} holds over {MAX_BYTES:,} bytes of text; split it, or use .npy")

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import FileError, InputError
-from simplexnet._base.files import PathLike, replacing
+from simplexnet._base.files import PathLike, reading, replacing
 from simplexnet.io.compressed import content_suffix, read_content, writing_text
 from simplexnet.io.text.numerals import formatted
 
@@ -124,7 +124,7 @@ def write_text(array: Array, path: PathLike, names: list[str]) -> None:
 
 def _mapped(path: PathLike) -> Array:
     try:
-        array = np.asarray(np.lib.format.open_memmap(Path(path), mode="r"))
+        array = np.asarray(np.lib.format.open_memmap(reading(path), mode="r"))
     except OSError as error:
         raise FileError(f"cannot read {path}: {error.strerror or error}") from error
     except Exception as error:  # A damaged header fails in NumPy's parser in many ways.

@@ -7,7 +7,7 @@ import numpy as np
 
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError
-from simplexnet._base.files import PathLike
+from simplexnet._base.files import PathLike, reading
 from simplexnet.io.compressed import content_suffix, read_content
 
 IMAGES = (".png", ".tif", ".tiff", ".bmp", ".gif", ".pbm", ".pgm")
@@ -22,10 +22,10 @@ def read_mask(path: PathLike) -> Array:
     """
     try:
         if Path(path).suffix.lower() == ".npy":
-            return np.asarray(np.lib.format.open_memmap(Path(path), mode="r"))
+            return np.asarray(np.lib.format.open_memmap(reading(path), mode="r"))
         from PIL import Image, ImageSequence
 
-        with Image.open(path) as image:
+        with Image.open(reading(path)) as image:
             pages = np.array([_labels(page) for page in ImageSequence.Iterator(image)])
         return (pages[0, ::-1] if len(pages) == 1 else pages[:, ::-1]).T
     except Exception as error:  # Damage can surface anywhere in NumPy's and Pillow's parsers.

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from simplexnet import FileError, InputError
+from simplexnet._base.files import job
 from simplexnet.io import points as point_files
 from simplexnet.io.points import read_points, write_points
 
@@ -123,3 +124,11 @@ def test_an_array_is_not_written_under_the_name_of_a_compressed_file(tmp_path):
     with pytest.raises(FileError, match="only text is compressed"):
         write_points(np.eye(3), tmp_path / "p.npy.gz")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["points.csv", "points.csv.gz", "points.npy"])
+def test_a_job_does_not_replace_points_that_it_has_read(name, tmp_path):
+    write_points(np.eye(3), path := tmp_path / name)
+    with job(), pytest.raises(FileError, match="would overwrite the input"):
+        write_points(2 * read_points(path), path)
+    assert read_points(path).tolist() == np.eye(3).tolist()
