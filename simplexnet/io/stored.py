@@ -14,10 +14,11 @@ import numpy as np
 from simplexnet._base.checks import Array
 from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, reading, replacing
-from simplexnet.topology.complex import Complex
+from simplexnet.filtering.weighted import WeightedComplex
+from simplexnet.topology.complex import Complex, with_parts
 from simplexnet.topology.source import Block, Group, Source
 
-FORMAT_VERSION = 2  # Version 1 has no elements, groups or generations of a complex.
+FORMAT_VERSION = 2  # Version 1 has no elements, groups, generations or weights of a complex.
 
 # Only these classes are ever built from a file. The keys are part of the format.
 MAPS = {
@@ -133,7 +134,7 @@ def _parts(K: Complex) -> list[Any]:
         n: [g.vertices, g.cells, g.lower, [*map(elements, g.sources, g.lower)], g.number] for n, g in K.groups.items()
     }
     points, source = None if K.is_abstract else K.points, K.source and elements(K.source, K.cells)
-    return [K.blocks, points, K.point_data, K.cell_data, source, groups, K.generations]
+    return [K.blocks, points, K.point_data, K.cell_data, source, groups, K.generations, getattr(K, "weights", None)]
 
 
 def _complex(
@@ -144,6 +145,7 @@ def _complex(
     source: list[Any] | None = None,
     groups: dict[str, list[Any]] | None = None,
     generations: list[Any] | None = None,
+    weights: Array | None = None,
 ) -> Complex:
     """A complex from its saved parts, each of them checked."""
 
@@ -159,17 +161,10 @@ def _complex(
             for name, (vertices, cells, lower, sources, number) in (groups or {}).items()
         }
     )
-    if generations is None:
-        return K
-    if generations[0].shape != (K.n_vertices,) or generations[0].dtype != np.int64 or int(generations[1]) < 1:
-        raise InputError("its generations are not one whole number a vertex")
-    return Complex.trusted(
-        K.cells,
-        None if K.is_abstract else K.points,
-        lower=K.lower,
-        point_data=K.point_data,
-        cell_data=K.cell_data,
-        source=K.source,
-        groups=K.groups,
-        generations=(generations[0], int(generations[1])),
-    )
+    if generations is not None:
+        if generations[0].shape != (K.n_vertices,) or generations[0].dtype != np.int64 or int(generations[1]) < 1:
+            raise InputError("its generations are not one whole number a vertex")
+        K = with_parts(K, generations=(generations[0], int(generations[1])))
+    if weights is not None and weights.shape != (len(K.simplices(1)),):
+        raise InputError("its weights are not one number an edge")
+    return K if weights is None else WeightedComplex.of(K, weights)

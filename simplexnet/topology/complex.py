@@ -229,7 +229,7 @@ class Complex(Immutable):
             raise InputError(
                 f"points must have {self.n_vertices} rows and at least {self.dim} columns, not {moved.shape}"
             )
-        return self._changed(_points=moved)
+        return with_parts(self, _points=moved)
 
     def with_data(
         self,
@@ -237,7 +237,8 @@ class Complex(Immutable):
         cell_data: Mapping[str, ArrayLike] | None = None,
     ) -> Complex:
         """The same complex with fields added or replaced."""
-        return self._changed(
+        return with_parts(
+            self,
             point_data=self.point_data | _fields(point_data, self.n_vertices, "vertex"),
             cell_data=self.cell_data | _fields(cell_data, len(self.cells), "cell"),
         )
@@ -247,12 +248,14 @@ class Complex(Immutable):
         added = {str(name): group if isinstance(group, Group) else _node_set(group) for name, group in groups.items()}
         for group in added.values():
             group.check(len(self.cells), self.n_vertices)
-        return self._changed(groups=self.groups | added)
+        return with_parts(self, groups=self.groups | added)
 
-    def _changed(self, **parts: Any) -> Complex:
-        changed = type(self).__new__(type(self))
-        changed.__setstate__(self.__getstate__() | parts)
-        return changed
+
+def with_parts(K: Complex, **parts: Any) -> Complex:
+    """`K` with some of its parts replaced, with no check or copy."""
+    changed = type(K).__new__(type(K))
+    changed.__setstate__(K.__getstate__() | parts)
+    return changed
 
 
 def derived(K: Complex, build: Callable[[Complex], T]) -> T:
@@ -276,7 +279,7 @@ def made_from(K: Complex, made: Complex) -> Complex:
 
 def with_origin(K: Complex, origin: Origin, *lost: str) -> Complex:
     """`K` as made from a file, of which it lacks these things too."""
-    return K._changed(origin=origin._replace(left_out=tuple(dict.fromkeys([*origin.left_out, *lost]))))
+    return with_parts(K, origin=origin._replace(left_out=tuple(dict.fromkeys([*origin.left_out, *lost]))))
 
 
 def _blocks(cells: Any) -> list[Ints]:

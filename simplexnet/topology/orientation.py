@@ -5,7 +5,7 @@ import numpy as np
 from simplexnet._base.checks import Ints
 from simplexnet._base.errors import InputError
 from simplexnet.topology.adjacency import Sheets, facet_pairs, sheets
-from simplexnet.topology.complex import Complex, made_from
+from simplexnet.topology.complex import Complex, made_from, with_parts
 from simplexnet.topology.faces import corner_subsets, flipped, permutation_signs
 from simplexnet.topology.measures import signed_measures
 
@@ -50,15 +50,9 @@ def orient(K: Complex) -> Complex:
     backwards = np.bincount(found.first, votes)[found.first] < 0
     if not (found.reversed ^ backwards).any():
         return K
-    oriented = Complex.trusted(
-        flipped(K.cells, found.reversed ^ backwards),
-        None if K.is_abstract else K.points,
-        lower=K.lower,
-        point_data=K.point_data,
-        cell_data=K.cell_data,
-        groups=K.groups,
+    return made_from(
+        K, with_parts(K, cells=flipped(K.cells, found.reversed ^ backwards), source=None, generations=None)
     )
-    return made_from(K, oriented)
 
 
 def _votes(K: Complex, facets: Ints, found: Sheets) -> np.ndarray:

@@ -54,3 +54,10 @@ def test_the_wrong_kind_and_pickles_are_refused(tmp_path):
         sn.load_map(tmp_path / "f.npz")
     with pytest.raises(sn.FileError, match="Python objects"):
         sn.save(SQUARE.with_data({"things": np.array([{}] * 9)}), tmp_path / "K.npz")
+
+
+def test_a_filtered_graph_keeps_its_weights(tmp_path):
+    matrix = np.corrcoef(np.random.default_rng(0).normal(size=(7, 30)))
+    sn.save(sn.tmfg(matrix), tmp_path / "graph.npz")
+    T = sn.load(tmp_path / "graph.npz")
+    assert T.weights.tolist() == matrix[tuple(T.simplices(1).T)].tolist()

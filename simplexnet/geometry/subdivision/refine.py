@@ -14,7 +14,7 @@ from simplexnet._base.jit import size
 from simplexnet.geometry.subdivision import refine_kernels as kernels
 from simplexnet.geometry.subdivision.refine_kernels import BY_LENGTH, END, Tables
 from simplexnet.geometry.subdivision.subdivide import MAX_CELLS, Subdivision, subdivision
-from simplexnet.topology.complex import Complex, made_from
+from simplexnet.topology.complex import Complex, made_from, with_parts
 
 if TYPE_CHECKING:
     from scipy import sparse
@@ -193,11 +193,8 @@ class Bisection:
         """The complex with its vertices' generations, so that a later bisection goes on from there."""
         if refined.dim <= BY_LENGTH:
             return made_from(self.original, refined)
-        parts = {name: getattr(refined, name) for name in ("lower", "point_data", "cell_data", "groups")}
         generations = self._tables.generations[: self._n_points].copy(), self._tables.period
-        return made_from(
-            self.original, Complex.trusted(refined.cells, refined.points, **parts, generations=generations)
-        )
+        return made_from(self.original, with_parts(refined, generations=generations))
 
 
 @overload
