@@ -132,7 +132,7 @@ def approximate(
     options |= {"degree": degree, "max_evaluations": max_evaluations}
     refinement = Refinement(choose_estimator(g, K, **options), outside)
     if stretch and degree == 1 and samples and max_evaluations is None and can_stretch(K):
-        return race(refinement, lambda mesh: choose_estimator(g, mesh, **options), eps, progress).result()
+        return race(refinement, lambda mesh: choose_estimator(g, mesh, thin=True, **options), eps, progress).result()
     refinement.run(eps, progress)
     return refinement.result()
 

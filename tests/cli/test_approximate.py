@@ -88,3 +88,10 @@ def test_a_table_on_a_grid_is_compressed(cli):
         "approximate", "--map", "table.npy", "--box", "0:1,0:2", "--eps", 1e-3, "--degree", 2, "-o", "f.npz", "--json"
     ).json
     assert facts["cells"] < 20 and abs(sn.load_map("f.npz")([0.3, 1.7])[0] - 0.51) <= 1e-3
+
+
+def test_a_linear_form_of_a_higher_degree_is_refused(cli):
+    run = cli(
+        "approximate", "--map", "sin(x)", "--box", "0:1", "--eps", 1e-4, "--degree", 3, "--form", "relu", "-o", "f.onnx"
+    )
+    assert run.status and "needs --degree 1" in run.err

@@ -67,6 +67,8 @@ def command(
     from simplexnet.workflows.results import read_map
 
     check_output(output, form)
+    if degree > 1 and form != "routed":
+        raise InputError(f"the {form} form is piecewise linear, so it needs --degree 1")
     span, table = corners(box), g.lower().endswith(".npy")
     is_file = table or g.lower().endswith(_GRIDS) or is_archive(g)
     if (mesh is not None and box is not None and not table) or (mesh is None and box is None and not is_file):

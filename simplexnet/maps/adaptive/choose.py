@@ -35,8 +35,12 @@ def choose_estimator(
     max_cells: int = MAX_CELLS,
     degree: int = 1,
     max_evaluations: int | None = None,
+    thin: bool = False,
 ) -> ErrorEstimator:
-    """The best way to know the error of `g`, on a mesh that starts as `K`. The options are `approximate`'s."""
+    """The best way to know the error of `g`, on a mesh that starts as `K`.
+
+    `thin` says that its cells are stretched. The other options are `approximate`'s.
+    """
     if not isinstance(K, Complex):
         raise InputError(f"K must be a Complex, such as box(lower, upper), not a {type(K).__name__}")
     if not len(K.cells):
@@ -58,7 +62,7 @@ def choose_estimator(
     elif lipschitz is not None or curvature is not None:
         estimator = LipschitzEstimator(Function(g, name, max_evaluations), mesh, lipschitz, curvature)
     elif isinstance(g, Formula) and prove:
-        estimator = FormulaEstimator(g, mesh, degree, max_evaluations)
+        estimator = FormulaEstimator(g, mesh, degree, max_evaluations, thin)
     else:
         estimator = sampled = SampledEstimator(Function(g, name, max_evaluations), mesh, samples, degree)
         if isinstance(g, NodalMap | GridMap) and max_evaluations is None:  # Its error peaks at its own nodes.

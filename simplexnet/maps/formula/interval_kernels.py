@@ -157,7 +157,7 @@ def run(code: Ints, numbers: Floats, stop: int, box: Floats, rows: Floats) -> in
         if op == CONSTANT:
             low, high = numbers[i], numbers[i]
         elif op == VARIABLE:
-            low, high = box[i, 0], box[i, 1]
+            low, high = box[i, 0] - numbers[j], box[i, 1] + numbers[j]  # The blur is zero but for `Tape.lift`.
         else:
             a, b = rows[i, 0], rows[i, 1]
             if a <= 0 and op in (SQRT, LOG, POWER):

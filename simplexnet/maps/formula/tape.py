@@ -1,6 +1,7 @@
 """A formula as a straight list of operations, and its derivatives as more rows of that list."""
 
 import itertools
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,39 @@ class Tape:
                     first = np.maximum(values[a], 0) if clamp and operation in (op.SQRT, op.POWER) else values[a]
                     values.append(UFUNCS[operation](*(first, values[b])[: UFUNCS[operation].nin]))
         return np.column_stack([np.broadcast_to(values[row], len(x)) for row in outputs])
+
+    def lift(self, sizes: Floats, most: int) -> Floats:
+        """Make new variables of up to `most` affine sums of several variables, such as the x + y of tanh(x + y).
+
+        A box in those is tight round a thin cell that lies along their level sets. Returns the (D + 1, k) matrix
+        that gives them from (x, 1). Each is blurred by the rounding of that product, for coordinates up to `sizes`.
+        """
+        forms = self._affine_forms(len(sizes))
+        arguments = {a for row in range(len(self.rows)) if row not in forms for a in self._operands(row)}
+        chosen = [row for row in sorted(arguments & set(forms)) if np.count_nonzero(forms[row][:-1]) > 1]
+        chosen = [row for row in chosen if all(not c or 1e-100 < abs(c) < 1e100 for c in forms[row])][:most]
+        matrix = np.array([forms[row] for row in chosen], np.float64).reshape(-1, len(sizes) + 1)
+        for axis, (row, form) in enumerate(zip(chosen, matrix, strict=True), len(sizes)):
+            self.rows[row] = (op.VARIABLE, axis, len(self.numbers), 0)
+            self.numbers.append((len(sizes) + 4) * op.ROUNDING * (np.abs(form) @ np.append(sizes, 1)) + op.TINY)
+        return matrix.T
+
+    def _affine_forms(self, dim: int) -> dict[int, Any]:
+        """For each row that is affine in the variables, its exact coefficients and then its constant."""
+        forms: dict[int, Any] = {}
+        units = np.eye(dim + 1, dtype=object) * Fraction(1)
+        for row, (operation, a, b, _) in enumerate(self.rows):
+            if operation <= op.VARIABLE:
+                forms[row] = units[a] if operation == op.VARIABLE else units[dim] * Fraction(self.numbers[a])
+            elif not set(self._operands(row)) <= forms.keys():
+                continue
+            elif operation in (op.ADD, op.SUBTRACT, op.NEGATE):
+                forms[row] = -forms[a] if operation == op.NEGATE else UFUNCS[operation](forms[a], forms[b])
+            elif operation in (op.MULTIPLY, op.DIVIDE) and self.number(b):
+                forms[row] = UFUNCS[operation](forms[a], forms[b][dim])
+            elif operation == op.MULTIPLY and self.number(a):
+                forms[row] = forms[b] * forms[a][dim]
+        return forms
 
     def derivatives(self, outputs: list[int], dim: int, order: int) -> tuple[Ints, Ints, Ints, Ints]:
         """Append the T derivatives of these rows up to an order, from the lowest order up.

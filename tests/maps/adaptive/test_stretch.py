@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-import torch
 
 import simplexnet as sn
 from simplexnet.maps.formula.parser import Formula
+from simplexnet.nets.export.runtime import onnx_function
 
 
 def cube(dim, cubes=1):
@@ -22,6 +22,8 @@ def inside(K, count=20_000):
         ("x, y, 0.15*tanh(40*(x - 0.5 - 0.1*sin(6*y))) + 0.03*sin(5*x + 3*y)", 2, 1e-4, 20_000),
         ("tanh(40*(x - 0.5 - 0.1*sin(6*y)))", 2, 1e-3, 11_411),
         ("sin(6*x)", 3, 3e-3, 2_000),
+        ("tanh(30*(x + y/3 - 2*z - 0.1))", 3, 2e-2, 2_000),
+        ("abs(x - 0.7*y), sin(-(x + y))", 2, 1e-2, 2_000),
         ("tanh(50*(x - 0.4))", 3, 1e-2, 2_000),
     ],
 )
@@ -50,12 +52,16 @@ def test_the_result_is_a_subdivision_of_the_mesh(K, shift):
         assert abs(sn.boundary(M).measures.sum() - sn.boundary(K).measures.sum()) < 100 * rounding
 
 
-@pytest.mark.parametrize(("text", "dim", "eps"), [("sin(6*x), y", 2, 1e-4), ("tanh(50*(x - 0.4))", 3, 1e-2)])
+@pytest.mark.parametrize(
+    ("text", "dim", "eps"),
+    [("sin(6*x), y", 2, 1e-4), ("tanh(2000*(x - 0.3*y - 0.37))", 2, 1e-3), ("tanh(50*(x - 0.4))", 3, 1e-2)],
+)
 @pytest.mark.parametrize("form", ["routed", "two-layer", "relu"])
-def test_thin_cells_compile_exactly(text, dim, eps, form):
+def test_thin_cells_compile_exactly(text, dim, eps, form, tmp_path):
     f = sn.approximate(text, cube(dim), eps)
     x = np.vstack([inside(f.domain, 1000), f.domain.points])
-    assert np.abs(sn.compile(f, form)(torch.from_numpy(x)).numpy() - f(x)).max() < 1e-9
+    sn.export(sn.compile(f, form), tmp_path / "f.onnx")
+    assert np.abs(onnx_function(tmp_path / "f.onnx")(x) - f(x)).max() < 1e-9
 
 
 @pytest.mark.parametrize(
