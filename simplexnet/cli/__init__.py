@@ -1,1 +1,1 @@
-"""The command line: argument parsing and printing."""
+"""The command line: argument parsing and printing. Start with `main.py`."""

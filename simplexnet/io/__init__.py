@@ -1,1 +1,1 @@
-"""Files, and conversions to and from other libraries."""
+"""Files, and conversions to and from other libraries. Start with `mesh/meshes.py` and `save.py`."""

@@ -16,9 +16,10 @@ from simplexnet._base.errors import FileError, InputError
 from simplexnet._base.files import PathLike, reading, replacing
 from simplexnet.filtering.weighted import WeightedComplex
 from simplexnet.topology.complex import Complex, with_parts
+from simplexnet.topology.filtered import FilteredComplex
 from simplexnet.topology.source import Block, Group, Source
 
-FORMAT_VERSION = 2  # Version 1 has no elements, groups, generations or weights of a complex.
+FORMAT_VERSION = 2  # Version 1 has no elements, groups, generations, weights or filtration of a complex.
 
 # Only these classes are ever built from a file. The keys are part of the format.
 MAPS = {
@@ -134,7 +135,8 @@ def _parts(K: Complex) -> list[Any]:
         n: [g.vertices, g.cells, g.lower, [*map(elements, g.sources, g.lower)], g.number] for n, g in K.groups.items()
     }
     points, source = None if K.is_abstract else K.points, K.source and elements(K.source, K.cells)
-    return [K.blocks, points, K.point_data, K.cell_data, source, groups, K.generations, getattr(K, "weights", None)]
+    labels = [getattr(K, name, None) for name in ("weights", "filtration")]
+    return [K.blocks, points, K.point_data, K.cell_data, source, groups, K.generations, *labels]
 
 
 def _complex(
@@ -146,6 +148,7 @@ def _complex(
     groups: dict[str, list[Any]] | None = None,
     generations: list[Any] | None = None,
     weights: Array | None = None,
+    filtration: list[Array] | None = None,
 ) -> Complex:
     """A complex from its saved parts, each of them checked."""
 
@@ -165,6 +168,10 @@ def _complex(
         if generations[0].shape != (K.n_vertices,) or generations[0].dtype != np.int64 or int(generations[1]) < 1:
             raise InputError("its generations are not one whole number a vertex")
         K = with_parts(K, generations=(generations[0], int(generations[1])))
+    if filtration is not None:
+        if [values.shape for values in filtration] != [(count,) for count in K.f_vector]:
+            raise InputError("its filtration is not one number a simplex")
+        return FilteredComplex.of(K, tuple(filtration))
     if weights is not None and weights.shape != (len(K.simplices(1)),):
         raise InputError("its weights are not one number an edge")
     return K if weights is None else WeightedComplex.of(K, weights)

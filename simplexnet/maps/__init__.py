@@ -1,1 +1,1 @@
-"""Piecewise-linear and simplicial maps: build, approximate, bound and fit."""
+"""The kinds of map, and the ways to make one. Start with `base.py`, which all share, and then `plmap.py`."""

@@ -1,1 +1,1 @@
-"""Torch networks made from complexes and maps, and their export."""
+"""Torch networks made from complexes and maps, and their export. Start with `compile.py` and `network.py`."""

@@ -1,5 +1,6 @@
 import json
 
+import gudhi
 import numpy as np
 import pytest
 
@@ -61,3 +62,9 @@ def test_a_filtered_graph_keeps_its_weights(tmp_path):
     sn.save(sn.tmfg(matrix), tmp_path / "graph.npz")
     T = sn.load(tmp_path / "graph.npz")
     assert T.weights.tolist() == matrix[tuple(T.simplices(1).T)].tolist()
+
+
+def test_a_filtration_is_kept(tmp_path):
+    tree = gudhi.AlphaComplex(points=np.random.default_rng(0).random((12, 2))).create_simplex_tree()
+    sn.save(sn.from_gudhi(tree), tmp_path / "K.npz")
+    assert sn.to_gudhi(sn.load(tmp_path / "K.npz")) == tree
