@@ -40,7 +40,7 @@ def filter_table(
     Times and ids are no variables, unless they are named in `use`. With any option of `mfcf` in `forest`, it is that.
     """
     used = set(find_columns(table, use))
-    frame = table.frame(without(table, set(find_columns(table, ignore)) - used))
+    frame = table.frame(without(table, ignore, used))
     times = [name for name, column in frame.items() if name not in used and is_time(column)]
     numeric = frame.drop(columns=times).select_dtypes(["number", "bool"])
     numeric = numeric[[name for name, column in numeric.items() if name in used or not is_id(column)]]

@@ -24,8 +24,7 @@ def read_series(
     """The series in a table, oldest row first, without the columns to `ignore` and with the `covariates` set apart."""
     table = Table(path, dayfirst)
     names = find_columns(table, covariates)
-    ignored = set(find_columns(table, ignore)) - set(names)
-    return as_series(table.frame(without(table, ignored), codes=False), covariates=names)
+    return as_series(table.frame(without(table, ignore, names), codes=False), covariates=names)
 
 
 def forecast_series(

@@ -25,14 +25,14 @@ def find_columns(table: Table, names: Iterable[str]) -> list[str]:
     return found
 
 
-def without(table: Table, ignore: Collection[str]) -> list[str]:
-    """The names of the columns other than those to `ignore`."""
-    ignored = set(find_columns(table, ignore))
+def without(table: Table, ignore: Collection[str], keep: Collection[str] = ()) -> list[str]:
+    """The names of the columns other than those to `ignore`. One that is also to `keep` stays."""
+    ignored = set(find_columns(table, ignore)) - set(find_columns(table, keep))
     return [name for name in table.places if name not in ignored]
 
 
 def variables(table: Table, ignore: Collection[str], use: Collection[str], categories: Collection[str]) -> pd.DataFrame:
     """The values of a table, without the columns to `ignore`, and without dates and ids unless they are to `use`."""
     used = set(find_columns(table, use))
-    frame = table.frame(without(table, set(find_columns(table, ignore)) - used), categories)
+    frame = table.frame(without(table, ignore, used), categories)
     return frame[[name for name, column in frame.items() if name in used or not (is_date(column) or is_id(column))]]

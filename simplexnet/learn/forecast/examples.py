@@ -36,7 +36,7 @@ class Examples(NamedTuple):
         cls, inputs: Tensor, targets: Tensor, window: int, horizons: Sequence[int], block: int, rows: range
     ) -> Examples:
         """The windows whose targets all lie in `rows`."""
-        first, stop = max(0, rows.start + 1 - window - min(horizons)), rows.stop + 1 - window - max(horizons)
+        first, stop = window_starts(window, horizons, rows)
         return cls(inputs, targets, window, torch.tensor(horizons), torch.arange(first, max(first, stop)), block, rows)
 
     def take(self, which: Tensor | slice) -> tuple[Tensor, Tensor]:
@@ -77,6 +77,11 @@ class Examples(NamedTuple):
             is_steady = shares.mean() > stdtrit(count - 1, confidences[i]) * shares.std() / count**0.5
             found.append(bool(is_steady and new.sum() < (1 - least) * old.sum() - 1e-12))
         return torch.tensor(found)
+
+
+def window_starts(window: int, horizons: Sequence[int], rows: range) -> tuple[int, int]:
+    """From which row, and up to which, a window may start so that its targets all lie in `rows`."""
+    return max(0, rows.start + 1 - window - min(horizons)), rows.stop + 1 - window - max(horizons)
 
 
 def errors(forecast: Tensor, target: Tensor) -> Tensor:

@@ -11,6 +11,8 @@ import torch
 from scipy.fft import next_fast_len
 from torch import Tensor, nn
 
+from simplexnet.learn.forecast.examples import window_starts
+
 MAX_LAGS = 1024
 PENALTIES = [10 ** (power / 2) for power in range(-16, 5)]  # times the features' mean variance
 SEASONS = (5, 7, 10, 14, 21, 30, 45, 70, 105, 160, 240, 365)  # in the windows that are tried; or tens of rows
@@ -55,7 +57,7 @@ def solve(
 
 def autoregression(z: Tensor, lags: int, horizons: Sequence[int], rows: range) -> Equations:
     """From a centred window to the changes after its last row, over the windows whose targets all lie in `rows`."""
-    first, stop = max(0, rows.start + 1 - lags - min(horizons)), rows.stop + 1 - lags - max(horizons)
+    first, stop = window_starts(lags, horizons, rows)
     products = _lagged_products(z[first : rows.stop].diff(dim=0), stop - first, lags - 1, lags - 1 + max(horizons))
 
     def centred(by_steps: Tensor) -> Tensor:

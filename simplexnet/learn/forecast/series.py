@@ -155,8 +155,7 @@ def find_season(values: Floats, longest: int = LONGEST_SEASON) -> int | None:
     lags = np.arange(1, min(longest, rows // 3) + 1)
     if len(lags) < 2:
         return None
-    z = filled(values) - np.nanmean(values, axis=0)
-    z /= np.maximum(np.abs(z).max(axis=0), np.finfo(float).tiny)
+    z = _normalised(values)
     time = np.linspace(-1, 1, rows)
     z -= z.mean(axis=0) + time[:, None] * (time @ z) / (time @ time)
     z /= np.maximum(z.std(axis=0), 1e-6)
@@ -186,8 +185,7 @@ def wanders(values: Floats) -> Array:
 
     It is the test of Dickey and Fuller, in the form T (1 - r) for the correlation r of neighbouring rows.
     """
-    z = filled(values) - np.nanmean(values, axis=0)
-    z /= np.maximum(np.abs(z).max(axis=0), np.finfo(float).tiny)
+    z = _normalised(values)
     return np.square(np.diff(z, axis=0)).sum(axis=0) <= 2 * z.var(axis=0) * min(UNIT_ROOT, 0.6 * len(z))
 
 
@@ -200,6 +198,12 @@ def listed(names: Any) -> str:
     """A few of the names, for a message."""
     shown = ", ".join(repr(str(name)) for name in list(names)[:5])
     return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def _normalised(values: Floats) -> Floats:
+    """(T, n) series with no gaps, centred and at most 1 in size, so that their squares stay in range."""
+    z = filled(values) - np.nanmean(values, axis=0)
+    return z / np.maximum(np.abs(z).max(axis=0), np.finfo(float).tiny)
 
 
 def _as_frame(data: Any, what: str) -> pd.DataFrame:
