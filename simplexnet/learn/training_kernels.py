@@ -31,10 +31,8 @@ def adamw(state: Adam, gradient: Array, count: int, pace: float, blend: float) -
     correction = np.sqrt(1 - BETAS[1] ** count)
     floor = real(EPSILON * correction)
     for p in range(len(rates)):
-        stride, kept = (
-            real(pace * rates[p] * correction / (1 - BETAS[0] ** count)),
-            real(1 - pace * rates[p] * decays[p]),
-        )
+        stride = real(pace * rates[p] * correction / (1 - BETAS[0] ** count))
+        kept = real(1 - pace * rates[p] * decays[p])
         for i in range(np.uint64(bounds[p]), np.uint64(bounds[p + 1])):
             g = gradient[i]
             first[i] = m = first[i] + to_first * (g - first[i])

@@ -185,9 +185,8 @@ class WithCovariates(nn.Module):
         shape, n = self.network.shape, len(self.network.shape.names)
         added = (x[..., n:].double() - self.centre) @ self.slopes
         later = added.index_select(1, self.ahead)
-        return self.network(x[:, : shape.window, :n] - added[:, : shape.window]) + (
-            later[:, 0] if shape.single else later
-        )
+        forecast = self.network(x[:, : shape.window, :n] - added[:, : shape.window])
+        return forecast + (later[:, 0] if shape.single else later)
 
     def example_inputs(self) -> tuple[Tensor]:
         """Rows to trace and to check an export with."""

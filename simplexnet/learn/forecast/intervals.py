@@ -39,10 +39,9 @@ class Intervals(NamedTuple):
         lasts = np.arange(max(end - min(horizons), window - 1), len(values) - min(horizons))[-count:]
         given = windows(complete[lasts[0] - window + 1 : lasts[-1] + 1], window)
         ahead = np.vstack([values[lasts[0] :], np.full((max(horizons), values.shape[1]), np.nan)])
+        errors = ahead[(lasts - lasts[0])[:, None] + horizons] - network.predict(given)
         with np.errstate(invalid="ignore", divide="ignore"):  # A constant series has no errors to measure.
-            errors = (ahead[(lasts - lasts[0])[:, None] + horizons] - network.predict(given)) / self.spreads(given)[
-                :, None
-            ]
+            errors /= self.spreads(given)[:, None]
         errors[np.isinf(errors)] = np.nan
         return self._replace(quantiles=_quantiles(errors).astype(np.float32))
 
@@ -56,7 +55,7 @@ class Intervals(NamedTuple):
 
     def radii(self, given: Array, level: float) -> Floats:
         """(B, H, n) how far from each forecast the outcome lies at most, with the chance `level`."""
-        above = int(np.searchsorted(LEVELS, checked_level(level)))
+        above = int(np.searchsorted(LEVELS, level))
         share = (level - LEVELS[above - 1]) / (LEVELS[above] - LEVELS[above - 1])
         return self.spreads(given)[:, None] * ((1 - share) * self.quantiles[above - 1] + share * self.quantiles[above])
 

@@ -170,10 +170,8 @@ class Encoder(nn.Module):
         unit = deviations.square().mean(dim=(1, 2))[:, None].sqrt() + 1e-6
         patches = nn.functional.pad(deviations / unit[..., None], (self.padding, 0))
         patches = patches.reshape(-1, VIEWS, self.steps, self.patch).permute(2, 0, 1, 3).flatten(2)
-        bounded = torch.cat([faded_level(levels[..., 0]).float(), unit.log(), ahead / unit], dim=1).clamp(
-            -MAX_SCORE, MAX_SCORE
-        )
-        return EncoderInput(patches, bounded, spread)
+        facts = torch.cat([faded_level(levels[..., 0]).float(), unit.log(), ahead / unit], dim=1)
+        return EncoderInput(patches, facts.clamp(-MAX_SCORE, MAX_SCORE), spread)
 
     def forward(self, reading: EncoderInput, series: Tensor) -> Tensor:
         """(count, hidden) encodings. The windows belong to `series`, repeated as often as it takes."""
@@ -216,12 +214,9 @@ class DefaultNetwork(ForecastNetwork):
         if self.hnn is None or not joined:
             return forecast
         deviations, level = centred(z)
-        latest = (
-            (deviations[..., -self.recent :] + faded_level(level)).clamp(-MAX_SCORE, MAX_SCORE).float().flatten(0, 1)
-        )
-        vertices = self.vertex(torch.cat([encodings, latest], dim=1)).reshape(
-            -1, len(self.shape.names), self.shape.channels
-        )
+        latest = (deviations[..., -self.recent :] + faded_level(level)).clamp(-MAX_SCORE, MAX_SCORE)
+        inputs = torch.cat([encodings, latest.float().flatten(0, 1)], dim=1)
+        vertices = self.vertex(inputs).reshape(-1, len(self.shape.names), self.shape.channels)
         return forecast + ((self.hnn(vertices) @ self.out).transpose(0, 1) * self.reach).double()
 
     def parts(self, horizon: int) -> list[str]:

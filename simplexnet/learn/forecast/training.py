@@ -37,13 +37,8 @@ def train_network(
 ) -> dict[str, list[Epoch]]:
     """Train on the (T, n) `values` before row `end`, select on the rest, and give each stage's losses."""
     z = (values - network.centre.numpy()) / network.scale.numpy()
-    given = (
-        torch.from_numpy(filled(z)),
-        torch.from_numpy(z),
-        network.shape.window,
-        network.shape.horizons,
-        network.block,
-    )
+    inputs, targets = torch.from_numpy(filled(z)), torch.from_numpy(z)
+    given = inputs, targets, network.shape.window, network.shape.horizons, network.block
     training, validation = Examples.within(*given, range(end)), Examples.within(*given, range(end, len(z)))
     trainer = _Trainer(training, validation, epochs, generator, progress)
     if isinstance(network, DefaultNetwork):
@@ -110,9 +105,8 @@ class _Trainer:
         """Train on single series: series at one time err alike, so a batch from many times teaches more."""
         encoder, n, training = network.encoder, linear.shape[1], self.training
         span = network.shape.span
-        seen = views(training.inputs.T[None], network.linear.factors)[0, :, :, training.window - span :].unfold(
-            2, span, 1
-        )
+        whole = views(training.inputs.T[None], network.linear.factors)[0]
+        seen = whole[..., training.window - span :].unfold(2, span, 1)
         # Large series weigh more in the RSE. The bounds keep series in other units from being ignored.
         probabilities = (network.scale / network.scale.median()).clamp(1 / 3, 3).square()
 

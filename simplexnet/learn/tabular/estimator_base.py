@@ -268,7 +268,7 @@ class HNNEstimator(BaseEstimator):
         return values
 
     def _outputs(self, X: Any) -> Floats:
-        x = self.encode(X)
+        x = self.encode(X)  # First, since it refuses a model that is not fitted.
         return by_chunks(self.network_, x)
 
 

@@ -87,13 +87,7 @@ def fit_members(
                 progress(f"network {index + 1} of {len(designs)}: {state}")
 
         history = train(
-            network,
-            batch_loss,
-            len(training),
-            lambda: validation_losses().mean(),
-            schedule,
-            generator,
-            report,
+            network, batch_loss, len(training), lambda: validation_losses().mean(), schedule, generator, report
         )
         return Member(designs[index], network, history, validation_losses())
 
