@@ -17,6 +17,7 @@ from simplexnet._base.checks import Array, Floats, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress, silent
 from simplexnet.filtering.dependence import dependence
+from simplexnet.learn.checks import NotFittedError, as_input_errors
 from simplexnet.learn.forecast.backtest import Backtest, score
 from simplexnet.learn.forecast.calendar import Calendar
 from simplexnet.learn.forecast.covariates import Effects, WithCovariates, read_with
@@ -326,7 +327,7 @@ class HNNForecaster(BaseEstimator):
     @property
     def _network(self) -> ForecastNetwork:
         if "network_" not in vars(self):
-            raise InputError("this HNNForecaster is not fitted yet; call fit first")
+            raise NotFittedError("this HNNForecaster is not fitted yet; call fit first")
         return self.network_
 
     @property
@@ -336,7 +337,8 @@ class HNNForecaster(BaseEstimator):
         return self._intervals
 
     def _generator(self) -> torch.Generator:
-        source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
+        with as_input_errors():
+            source = np.random.RandomState() if self.random_state is None else check_random_state(self.random_state)
         return torch.Generator().manual_seed(int(source.randint(2**31)))
 
     def _graph(self, rows: Floats, shape: Shape) -> Complex:

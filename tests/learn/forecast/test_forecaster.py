@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 import simplexnet as sn
 from simplexnet.io.tables.tables import read_table
@@ -360,3 +361,13 @@ def test_the_baselines_on_exchange_rate_are_the_known_ones(shared):
     assert last["rse"].round(4).tolist() == [0.0171, 0.0238, 0.0329, 0.0434]
     assert last["corr"].round(4).tolist() == [0.9761, 0.9679, 0.9526, 0.9331]
     assert (scores(result).loc["model"] <= 1.01 * scores(result).loc["last value"]).all()
+
+
+def test_an_unfitted_forecaster_and_a_bad_seed_are_refused_as_by_the_other_estimators():
+    model = sn.HNNForecaster()
+    assert not any(hasattr(model, name) for name in ("window_", "season_", "parts_", "effects_"))
+    with pytest.raises(NotFittedError):
+        model.forecast(weekly())
+    for seed in (-1, "seven"):
+        with pytest.raises(sn.InputError, match=r"[Ss]eed"):
+            sn.HNNForecaster(random_state=seed).fit(weekly())
