@@ -1,35 +1,43 @@
 """A fitted classifier as a torch module."""
 
+import math
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from simplexnet.maps.plmap import PLMap
-from simplexnet.nets.compile import compile
+from simplexnet.nets.graph.operators import add_constant
+from simplexnet.nets.routed.graph import Plan
+from simplexnet.nets.routed.routed import RoutedNetwork
+from simplexnet.nets.routed.simplices import SimplexPlan
+
+PARTITIONED = 3  # With more features, a graph of fixed shape takes minutes to plan.
 
 
-class ClassifierNetwork(nn.Module):
+class ClassifierNetwork(RoutedNetwork):
     """(..., D) -> (..., classes): the closest point of the box, the routed network of the scores, and a softmax."""
 
-    bounds: Tensor
+    _box: Tensor
+    _e: Tensor
 
     def __init__(self, scores: PLMap, facts: dict[str, Any]) -> None:
-        super().__init__()
-        self.scores, self.facts = compile(scores.replace(outside="nan")), facts
-        self.register_buffer("bounds", torch.tensor(scores.bounds))
+        super().__init__(scores.replace(outside="nan"))
+        self.facts = facts
+        add_constant(self, "_box", scores.bounds, self.dtype)
+        add_constant(self, "_e", math.e, self.dtype)
 
-    def forward(self, x: Tensor) -> Tensor:
-        lower, upper = self.bounds.unbind()
-        return self.scores(torch.where(x < lower, lower, torch.where(x > upper, upper, x))).softmax(dim=-1)
+    def plan(self, precision: float) -> Plan:
+        if self.in_features <= PARTITIONED:
+            return super().plan(precision)
+        return Plan([SimplexPlan(self.map.locator, self.tolerance, self.tolerance, None, None)])
 
-    def example_inputs(self) -> tuple[Tensor]:
-        """Points in the box and round it, to trace and to check an export with."""
-        lower, upper = self.scores.map.bounds
-        x = lower + (upper - lower) * np.random.default_rng(0).uniform(-0.2, 1.2, (256, len(lower)))
-        return (torch.tensor(x).to(self.bounds),)
+    def rows(self, x: Tensor, values: Tensor | None = None) -> Tensor:
+        lower, upper = self._box.unbind()
+        scores = super().rows(torch.where(x < lower, lower, torch.where(x > upper, upper, x)), values)
+        odds = self._e ** (scores - scores.amax(dim=1)[:, None])  # in the operators that a map's graph has
+        return odds / odds.sum(dim=1)[:, None]
 
     def metadata(self) -> dict[str, Any]:
-        """The order of the columns and of the classes, and the facts about the network of the scores."""
-        return self.facts | {"scores": self.scores.metadata()}
+        """The order of the columns and of the classes, and how the graph finds a cell."""
+        return self.facts | {"routing": self._planned().describe()}

@@ -211,8 +211,14 @@ def test_it_is_saved_pickled_and_exported(tmp_path, cli):
         assert copy.predict(rows).tolist() == model.predict(rows).tolist()
         assert np.array_equal(copy.certified_radius(rows), radii)
     assert cli("info", tmp_path / "iris.npz", "--json").json["columns"] == list(X.columns)
-    for suffix in ("onnx", "pt"):
-        sn.export(model, tmp_path / f"iris.{suffix}")
+    sn.export(model, tmp_path / "iris.onnx")
     exported = onnx_function(tmp_path / "iris.onnx")(np.ascontiguousarray(rows))
     np.testing.assert_allclose(exported, model.predict_proba(rows), atol=1e-12, rtol=0)
     assert read_metadata(tmp_path / "iris.onnx")["classes"] == [["setosa", "versicolor", "virginica"]]
+
+
+def test_a_model_of_four_features_is_exported(tmp_path):
+    model, _ = blobs(4, 3)
+    sn.export(model, tmp_path / "model.onnx")
+    x = round_the_box(model, 500)
+    np.testing.assert_allclose(onnx_function(tmp_path / "model.onnx")(x), model.predict_proba(x), atol=1e-12, rtol=0)
