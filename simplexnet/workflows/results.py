@@ -1,7 +1,6 @@
 """The map that a command is given as files: a saved one, two poses, a grid, or some fields of a result."""
 
 import contextlib
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,15 +11,13 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.files import PathLike, is_archive
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.grids.load import ONLY_GRIDS, VTK, NoGrid, load_grid
-from simplexnet.io.mesh.meshes import MeshFile, load, load_series
+from simplexnet.io.mesh.meshes import MeshFile, by_number, load, load_series
 from simplexnet.io.stored import load_stored
 from simplexnet.maps.deformation import deformation
 from simplexnet.maps.fields import field_map, list_fields, to_point_data
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.series import Series
 from simplexnet.workflows.subjects import part_of
-
-NUMBER = r"\d+(?:\.\d+)?"
 
 
 def read_map(
@@ -95,17 +92,12 @@ def read_steps(
     linear: bool = False,
     average: bool = False,
 ) -> Any:
-    """The map of time of a result that has a file for each step. `times` go with the steps in their order.
-
-    A shell puts step_10 before step_2, so names that differ only in their numbers are put in the order of those.
-    """
+    """The map of time of a result that has a file for each step. `times` go with the steps in their order."""
     if not fields and not displacement:
         raise InputError(f"give --displacement NAME or --field NAME. For {paths[0]}, {list_fields(load(paths[0]))}")
     if times is not None and list(times) != sorted(times):
         raise InputError("--times must rise, as the steps do")
-    if len({re.sub(NUMBER, "0", str(path)) for path in paths}) == 1:
-        paths = sorted(paths, key=lambda path: [float(number) for number in re.findall(NUMBER, str(path))])
-    S = load_series(paths, times=times)
+    S = load_series(by_number(paths), times=times)
     steps = Series(S.times, lambda step: _prepared(S[step], fields, group, average))
     return field_map(steps, fields, displacement=displacement or False, linear=linear)
 

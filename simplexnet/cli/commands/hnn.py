@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from simplexnet._base.errors import FileError
+from simplexnet._base.files import is_archive
 from simplexnet.cli.graphs import CliqueSize, Graph, read_graph
 from simplexnet.cli.networks import check_output, write_model
 from simplexnet.cli.output import Json, progress, report
@@ -89,6 +91,8 @@ def predict(
     from simplexnet.io.tables.writing import table_separator, write_cells
     from simplexnet.workflows.predict import predict_table
 
+    if not is_archive(model):
+        raise FileError(f"predict takes the .npz that `hnn fit` saves, not {model}; a network runs in its own runtime")
     separator = table_separator(output) if output else ""
     predictions, facts = predict_table(load_model(model), TextTable(table, dayfirst))
     if output:

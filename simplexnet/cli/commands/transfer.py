@@ -32,7 +32,7 @@ def command(
     lossy: Lossy = False,
     as_json: Json = False,
 ) -> None:
-    """Put fields on another mesh, and save that with its own elements. Without --field, all real fields go."""
+    """Put fields on another mesh, and save that with its own elements. Without --field, all fields of floats go."""
     import numpy as np
 
     from simplexnet.io.mesh.meshes import save_mesh

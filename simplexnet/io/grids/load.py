@@ -16,6 +16,7 @@ from simplexnet.io.grids import nifti
 from simplexnet.io.grids.image import MAX_VALUES, Image, NeedsCells
 from simplexnet.maps.grid import GridMap
 from simplexnet.maps.grid_lattice import Lattice
+from simplexnet.maps.names import position_name
 
 ONLY_GRIDS = (".npy", ".nii")
 VTK = (".vti", ".vtr", ".pvti", ".pvtr", ".vtk", ".vtkhdf", ".hdf")  # The last three may hold any mesh.
@@ -74,7 +75,16 @@ def load_grid(
             from simplexnet.io.grids import vtk
 
             image = vtk.read(file, step, max_values)
-        names = _chosen(image, [fields] if isinstance(fields, str) else fields, displacement)
+        fields = [fields] if isinstance(fields, str) else fields
+        if (
+            displacement and displacement in image.fields and displacement in (fields or ())
+        ):  # both the position and the field
+            position = position_name(image.fields)
+            image, displacement = (
+                image._replace(fields={**image.fields, position: image.fields[displacement]}),
+                position,
+            )
+        names = _chosen(image, fields, displacement)
         f = _as_map(image, names, displacement or (None if fields else image.displacement), suffix != ".npy")
     return f.on_simplices() if linear else f
 

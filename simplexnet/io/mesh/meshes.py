@@ -3,7 +3,8 @@
 import functools
 import numbers
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -60,13 +61,15 @@ def load_series(
     Parameters
     ----------
     paths
-        Files that state their times are put in the order of those. Others keep the order given, at times 0, 1, ...
+        Files that state their times are put in the order of those. Others are at times 0, 1, ..., in the order of the
+        numbers in their names if they differ only in those, and otherwise as given.
     dim
         As for `load`.
     times
         One for each step, in place of those that the files state.
     """
     names = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    names = by_number(names) if times is None else names
     if not names:
         raise InputError("a series needs at least one file")
     opened = functools.lru_cache(1)(lambda number: MeshFile(absolute[number]))
@@ -86,6 +89,14 @@ def load_series(
     if np.shape(times) != (len(steps),):
         raise InputError(f"times must have one number a step ({len(steps)}), not shape {np.shape(times)}")
     return Series(times, lambda i: opened(steps[i][0]).load(steps[i][1] if timed else -1, dim))
+
+
+def by_number(paths: Sequence[PathLike]) -> list[PathLike]:
+    """Names that differ only in their numbers, in the order of those. Sorted as text, step_10 comes before step_2."""
+    number = r"\d+(?:\.\d+)?"
+    if len({re.sub(number, "0", str(path)) for path in paths}) > 1:
+        return list(paths)
+    return sorted(paths, key=lambda path: [float(found) for found in re.findall(number, str(path))])
 
 
 class MeshFile:

@@ -245,3 +245,12 @@ def test_bad_input_is_named(words, message, cli, tmp_path):
         (tmp_path / name).write_bytes(content)
     status, _, error = cli("compile", *words, "-o", "f.npz")
     assert status and message in error and not (tmp_path / "f.npz").exists()
+
+
+def test_a_displacement_that_is_also_a_field_gives_both(tmp_path):
+    pyvista = pytest.importorskip("pyvista")
+    image = pyvista.ImageData(dimensions=(3, 3, 3))
+    image.point_data["u"] = 0.5 * image.points
+    image.save(tmp_path / "u.vti")
+    f = sn.load_grid(tmp_path / "u.vti", "u", displacement="u")
+    assert list(f.outputs) == ["position", "u"] and np.allclose(f([1, 1, 1]), [1.5] * 3 + [0.5] * 3)

@@ -314,3 +314,10 @@ def test_a_refusal_names_the_extra():
     script = "import sys; sys.modules['pyvista'] = None; from simplexnet.cli.main import main; main(['info', 'a.exo'])"
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.returncode == 1 and "a.exo" in run.stderr and "[results]" in run.stderr
+
+
+def test_numbered_files_go_in_the_order_of_their_numbers(tmp_path):
+    K = sn.box([0, 0], [1, 1])
+    for step in (1, 2, 10):
+        sn.save(K.with_data({"T": np.full(4, step)}), tmp_path / f"step_{step}.vtu")
+    assert [step.point_data["T"][0] for step in sn.load_series(sorted(tmp_path.iterdir()))] == [1, 2, 10]
