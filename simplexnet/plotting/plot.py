@@ -182,7 +182,7 @@ def _complex_of(model: Any) -> Complex:
     """The complex of an HNN, of a forecaster, or of an estimator's first member."""
     if hasattr(model, "complexes_"):
         return model.complexes_[0]
-    if (K := getattr(model, "complex", None) or getattr(model, "complex_", None)) is None:
+    if (K := getattr(model, "complex_" if hasattr(model, "fit") else "complex", None)) is None:
         raise InputError(f"this {type(model).__name__} has no complex until it is fitted")
     return K
 

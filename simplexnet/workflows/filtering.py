@@ -14,7 +14,7 @@ from simplexnet.filtering.mfcf import mfcf
 from simplexnet.filtering.tmfg import tmfg
 from simplexnet.filtering.weighted import WeightedComplex
 from simplexnet.io.tables.tables import Table
-from simplexnet.learn.forecast.order import in_time_order
+from simplexnet.learn.order import in_time_order
 from simplexnet.workflows.selection import find_columns, without
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from simplexnet._base.checks import Array
+from simplexnet._base.reports import listed
 from simplexnet.geometry.elements.table import SIMPLEX_KINDS, is_curved, shape_of
 from simplexnet.io.mesh.assemble import assemble
 from simplexnet.io.mesh.fields import COLOR, NORMALS, as_columns, as_fractions
@@ -105,12 +106,6 @@ def lost_groups(groups: Mapping[str, Extent], stored: RawMesh) -> list[str]:
             what = "the group names" if (nodes, own) in found else "the groups"
             lost.setdefault("the elements of the groups" if as_nodes else what, []).append(name)
     return [f"{what} {listed(names)}" for what, names in lost.items()]
-
-
-def listed(names: Collection[str], most: int = 8) -> str:
-    """Some names, in a line of limited length."""
-    more = f" and {len(names) - most:,} more" * (len(names) > most)
-    return ", ".join(repr(name) for name in list(names)[:most]) + more
 
 
 def _by_corner(mesh: RawMesh) -> RawMesh:

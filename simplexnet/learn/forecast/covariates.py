@@ -13,11 +13,12 @@ from torch import Tensor, nn
 
 from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import InputError, LimitError
+from simplexnet._base.reports import listed
+from simplexnet.learn.columns import Column
 from simplexnet.learn.forecast.calendar import Calendar
 from simplexnet.learn.forecast.network import ForecastNetwork, scaling
 from simplexnet.learn.forecast.ridge import autoregression
-from simplexnet.learn.forecast.series import Series, as_series, filled, find_season, listed, usual_window
-from simplexnet.learn.tabular.columns import Column
+from simplexnet.learn.forecast.series import Series, as_series, filled, find_season, usual_window
 
 MAX_INPUTS = 500
 ROUNDS = 4  # of fitting the errors' autoregression and the effects in turn

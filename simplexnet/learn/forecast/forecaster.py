@@ -15,20 +15,20 @@ from sklearn.utils import check_random_state
 
 from simplexnet._base.checks import Array, Floats, real_array, whole
 from simplexnet._base.errors import InputError
-from simplexnet._base.reports import Progress, silent
+from simplexnet._base.reports import Progress, listed, silent
 from simplexnet.filtering.dependence import dependence
 from simplexnet.learn.checks import NotFittedError, as_input_errors
+from simplexnet.learn.columns import Column
 from simplexnet.learn.forecast.backtest import Backtest, score
 from simplexnet.learn.forecast.calendar import Calendar
 from simplexnet.learn.forecast.covariates import Effects, WithCovariates, read_with
 from simplexnet.learn.forecast.intervals import Intervals, checked_level
 from simplexnet.learn.forecast.network import DefaultNetwork, ForecastNetwork, PaperNetwork, Shape, scaling
 from simplexnet.learn.forecast.ridge import choose_window
-from simplexnet.learn.forecast.series import LONGEST_SEASON, Series, filled, find_season, listed, usual_window
+from simplexnet.learn.forecast.series import LONGEST_SEASON, Series, filled, find_season, usual_window
 from simplexnet.learn.forecast.settings import before, check_length, checked_shape, share, training_rows
 from simplexnet.learn.forecast.training import train_network
 from simplexnet.learn.graphs import filtered, on_columns
-from simplexnet.learn.tabular.columns import Column
 from simplexnet.learn.units import Units, check_units
 from simplexnet.topology.complex import Complex
 

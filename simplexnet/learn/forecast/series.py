@@ -12,8 +12,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from simplexnet._base.checks import Array, Floats, real_array
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import listed
 from simplexnet.learn.forecast.calendar import Calendar
-from simplexnet.learn.forecast.order import SORTED, in_time_order
+from simplexnet.learn.order import SORTED, in_time_order
 from simplexnet.learn.units import Units, units_of
 
 LONGEST_SEASON = 400  # that is looked for, unless the window is longer
@@ -192,12 +193,6 @@ def wanders(values: Floats) -> Array:
 def seasonal_lag(horizon: int, season: int) -> int:
     """How far before a target lies the latest known row of the same phase."""
     return -(-horizon // season) * season
-
-
-def listed(names: Any) -> str:
-    """A few of the names, for a message."""
-    shown = ", ".join(repr(str(name)) for name in list(names)[:5])
-    return shown + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _normalised(values: Floats) -> Floats:

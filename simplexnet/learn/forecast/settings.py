@@ -9,9 +9,10 @@ import numpy as np
 
 from simplexnet._base.checks import one_of, whole, within_limit
 from simplexnet._base.errors import InputError
+from simplexnet._base.reports import listed
 from simplexnet.filtering.dependence import METHODS
 from simplexnet.learn.forecast.network import Shape
-from simplexnet.learn.forecast.series import Series, listed
+from simplexnet.learn.forecast.series import Series
 from simplexnet.nets.hnn.architectures import ARCHITECTURES
 
 # The LSTM's width and the HNN's channels. The paper's width follows from its count of parameters.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from simplexnet._base.checks import Floats
-from simplexnet.learn.tabular.columns import Column
+from simplexnet.learn.columns import Column
 
 HOUR, DAY, YEAR = 3600.0, 86_400.0, 31_556_952.0  # seconds; the year is the Gregorian mean
 # For each cycle: the seconds in one unit and in one turn, and those of the turn in which 1970 began, on a Thursday.

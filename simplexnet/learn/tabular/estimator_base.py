@@ -16,8 +16,8 @@ from simplexnet._base.checks import Array, Floats, real_array, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.reports import Progress
 from simplexnet.learn.checks import NotFittedError, as_input_errors
+from simplexnet.learn.columns import Column, describe, encode, levels
 from simplexnet.learn.graphs import on_columns
-from simplexnet.learn.tabular.columns import Column, describe, encode, levels
 from simplexnet.learn.tabular.cycles import Cycles, cycle_columns, find_clocks
 from simplexnet.learn.tabular.embedding import Statistics
 from simplexnet.learn.tabular.ensemble import Classes, Ensemble, Numbers, by_chunks

@@ -371,3 +371,9 @@ def test_an_unfitted_forecaster_and_a_bad_seed_are_refused_as_by_the_other_estim
     for seed in (-1, "seven"):
         with pytest.raises(sn.InputError, match=r"[Ss]eed"):
             sn.HNNForecaster(random_state=seed).fit(weekly())
+
+
+def test_the_fitted_complex_is_the_one_drawn():
+    model = sn.HNNForecaster(1, 4, max_epochs=1, hidden=8, complex=sn.Complex([[0, 1]]))
+    with pytest.raises(sn.InputError, match="until it is fitted"):
+        sn.plot(model, view="graph")

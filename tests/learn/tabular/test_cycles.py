@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import simplexnet as sn
-from simplexnet.learn.tabular.columns import describe, encode
+from simplexnet.learn.columns import describe, encode
 from simplexnet.learn.tabular.cycles import Cycles, find_clocks
 from simplexnet.nets.export.runtime import onnx_function
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import simplexnet as sn
-from simplexnet.learn.tabular.columns import Column, encode
+from simplexnet.learn.columns import Column, encode
 
 
 def read(training, later=None):
