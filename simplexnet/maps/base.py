@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
@@ -79,9 +79,13 @@ class Map(Immutable, ABC):
     def __call__(self, x: ArrayLike) -> Floats:
         """(..., m) the values at points of shape (..., D)."""
 
-    @abstractmethod
     def jacobian(self, x: ArrayLike) -> Floats:
         """(..., m, D) the derivative at each point, by the same rule for points outside as `f(x)`."""
+        return self._jacobian(x, True)
+
+    @abstractmethod
+    def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
+        """`jacobian` if `sliding`. Otherwise a point outside gets the derivative of the cell at its closest point."""
 
     @abstractmethod
     def distance(self, x: ArrayLike) -> Floats:
@@ -152,10 +156,6 @@ class Map(Immutable, ABC):
     def _steepest(self) -> float:
         """The largest stretch of the map within a cell, as far as samples show it."""
         return float(np.nanmax(np.linalg.norm(np.nan_to_num(self.jacobian(self.sample_points(4000))), 2, axis=(1, 2))))
-
-    def _cell_jacobian(self, x: ArrayLike) -> Floats:
-        """`jacobian`, except that a point outside gets the derivative of the cell at its closest point."""
-        return self.jacobian(x)
 
     def _scales(self) -> tuple[Floats, Floats, float]:
         """The widths (s,) and largest coordinates (s, D) of a sample of the cells, and the largest value."""
@@ -347,17 +347,11 @@ class Chain(_Derived):
             values = link.at_vertices() if link.is_own_rest(values) else _passing_nan(link, values)
         return values
 
-    def jacobian(self, x: ArrayLike) -> Floats:
-        """(..., m, D) the derivative at each point, by the chain rule."""
-        return self._product(x, [link.jacobian for link in self.maps])
-
-    def _cell_jacobian(self, x: ArrayLike) -> Floats:
-        return self._product(x, [link._cell_jacobian for link in self.maps])
-
-    def _product(self, x: ArrayLike, jacobians: list[Callable[[Any], Floats]]) -> Floats:
-        product, values = jacobians[0](x), self.maps[0](x)
-        for link, jacobian in zip(self.maps[1:], jacobians[1:], strict=True):
-            product, values = _passing_nan(jacobian, values) @ product, _passing_nan(link, values)
+    def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
+        product, values = self.maps[0]._jacobian(x, sliding), self.maps[0](x)
+        for link in self.maps[1:]:
+            product = _passing_nan(partial(link._jacobian, sliding=sliding), values) @ product
+            values = _passing_nan(link, values)
         return product
 
     def inverse(self) -> Chain:
@@ -401,11 +395,10 @@ class Gradient(_Derived):
 
     def __call__(self, x: ArrayLike) -> Floats:
         """(..., m * D) the derivative at points of shape (..., D)."""
-        jacobians = self.of._cell_jacobian(x)
+        jacobians = self.of._jacobian(x, False)
         return jacobians.reshape(*jacobians.shape[:-2], self.n_outputs)
 
-    def jacobian(self, x: ArrayLike) -> Floats:
-        """A gradient jumps between cells, so this is refused."""
+    def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
         raise InputError("a gradient jumps between cells, so it has no Jacobian; transfer it to a mesh first")
 
 

@@ -227,13 +227,6 @@ class GridMap(Map):
 
         return tuple(map(side, range(self.n_inputs))) if self.outside == "extend" else ()
 
-    def jacobian(self, x: ArrayLike) -> Floats:
-        """(..., m, D) the derivative at each point, by the same rule for points outside as `f(x)`."""
-        return self._jacobian(x, True)
-
-    def _cell_jacobian(self, x: ArrayLike) -> Floats:
-        return self._jacobian(x, False)
-
     def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
         (rows, shape), lattice, sides = as_rows(x, self.n_inputs), self.lattice, self.sides
         out = np.empty((len(rows), self.n_outputs, self.n_inputs))

@@ -156,13 +156,6 @@ class NodalMap(Map):
         cell, weights, _ = self.locate(as_rows(x, self.n_inputs)[0])
         return interpolation_matrix(self.index.nodes, len(self.values), cell, weights)
 
-    def jacobian(self, x: ArrayLike) -> Floats:
-        """(..., m, D) the derivative at each point, by the same rule for points outside as `f(x)`."""
-        return self._jacobian(x, True)
-
-    def _cell_jacobian(self, x: ArrayLike) -> Floats:
-        return self._jacobian(x, False)
-
     def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
         rows, shape = as_rows(x, self.n_inputs)
         out = np.empty((len(rows), self.n_outputs, self.n_inputs))

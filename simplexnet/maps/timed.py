@@ -23,6 +23,7 @@ class TimeMap(Map):
     """The steps of a result as one map, whose last input is the time or the load factor.
 
     A point is located once, and the two steps round its time are blended. `field_map` makes one from a `Series`.
+    The last column of its `jacobian` is the rate of change.
 
     Parameters
     ----------
@@ -210,16 +211,9 @@ class TimeMap(Map):
             ends = (self.at_time(self.times[i])(points[some]) for i in (step, later))
             out[some] = _blended(ends, share[before == step, None])
 
-    def jacobian(self, x: ArrayLike) -> Floats:
-        """(..., m, D + 1) the derivative, whose last column is the rate of change."""
-        if self.outside == "extend":
-            raise InputError('a map of time has no Jacobian with outside="extend"; use "nearest", or at_time(t)')
-        return self._jacobian(x, True)
-
-    def _cell_jacobian(self, x: ArrayLike) -> Floats:
-        return self._jacobian(x, False)
-
     def _jacobian(self, x: ArrayLike, sliding: bool) -> Floats:
+        if sliding and self.outside == "extend":
+            raise InputError('a map of time has no Jacobian with outside="extend"; use "nearest", or at_time(t)')
         points, t, _ = self._split(x)
         out, nodes = np.empty((len(t), self.n_outputs, self.n_inputs)), self.first.index.nodes
 
