@@ -21,6 +21,7 @@ from simplexnet.maps.grid import GridMap
 from simplexnet.maps.grid_voxels import voxel_grid
 from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.tables import kept_table
 from simplexnet.topology.complex import Complex
 
 SUSPECTS = 64  # elements whose error is sampled densely
@@ -181,12 +182,9 @@ class ElementMap(NodalMap):
 
 def field_rows(value: ArrayLike, name: str) -> Floats:
     """A read-only float64 array with a row of any width, in which NaN stands for what is not finite."""
-    array = real_array(value, name)
-    if array.ndim == 0:
+    if real_array(value, name).ndim == 0:
         raise InputError(f"{name} must have one row a node or an element")
-    rows = np.array(array, np.float64, order="C").reshape(len(array), int(np.prod(array.shape[1:])))
-    rows[np.isinf(rows)] = np.nan
-    return frozen(rows)
+    return kept_table(value, name, 1)
 
 
 def cell_rows(table: Floats, cell: Ints) -> Floats:

@@ -22,6 +22,7 @@ from simplexnet.maps.base import EXACT, ErrorBound, Map, Outputs
 from simplexnet.maps.grid_kernels import mix_boxes, mix_simplices
 from simplexnet.maps.grid_lattice import Lattice
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.tables import kept_table
 from simplexnet.topology.complex import Complex
 
 if TYPE_CHECKING:
@@ -331,18 +332,11 @@ class GridMap(Map):
 
 
 def _table(value: ArrayLike, shape: tuple[int, ...]) -> Floats:
-    """(n1, ..., nD, m) with NaN for what is not finite. A table is large, so one that cannot change is not copied."""
+    """(n1, ..., nD, m) the values at the nodes of a grid of this shape."""
     array = real_array(value, "values")
-    if np.ma.is_masked(value):  # as netCDF gives, with a fill value beneath
-        array = np.where(np.ma.getmask(value), np.nan, array)
     if array.shape[: len(shape)] != shape or array.ndim > len(shape) + 1 or not array.size:
         raise InputError(f"values must have shape ({', '.join(map(str, shape))}, m), as the axes do, not {array.shape}")
-    owner = array if array.base is None else array.base
-    settled = isinstance(owner, np.ndarray) and owner.flags.owndata and not owner.flags.writeable
-    table = np.array(array, np.float64, order="C", copy=None if settled else True)
-    if np.isinf(table).any():
-        table = np.where(np.isinf(table), np.nan, table)
-    return frozen(table).reshape(*shape, -1)
+    return kept_table(value, "values", len(shape))
 
 
 def _split_bound(values: Floats) -> float:

@@ -16,6 +16,7 @@ from simplexnet.geometry.locate.search_kernels import interpolate
 from simplexnet.geometry.rounding import RELATIVE_TOLERANCE, float_rounding
 from simplexnet.maps.base import EXACT, ErrorBound, Map, Outputs
 from simplexnet.maps.elements import ElementMap, cell_rows
+from simplexnet.maps.tables import kept_table
 from simplexnet.topology.complex import Complex
 
 
@@ -69,12 +70,10 @@ class TimeMap(Map):
         self.domain = domain
 
     def _steps(self, value: ArrayLike, name: str) -> Floats:
-        """The steps are large, so an array that cannot change is kept without a copy."""
         array = real_array(value, name)
         if array.ndim < 2 or len(array) != len(self.times):
             raise InputError(f"{name} must have one table a step ({len(self.times)}), not shape {array.shape}")
-        kept = np.array(array, np.float64, order="C", copy=array.flags.writeable or None)
-        return frozen(kept.reshape(*array.shape[:2], int(np.prod(array.shape[2:]))))
+        return kept_table(value, name, 2)
 
     def to_state(self) -> dict[str, Any]:
         """The constructor's arguments."""

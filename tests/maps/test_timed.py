@@ -91,3 +91,14 @@ def test_steps_that_cannot_make_one_map_are_refused():
         sn.field_map(sn.Series([0, 1], lambda i: K.with_points(K.points + i)), "u")
     with pytest.raises(sn.InputError, match="two steps have the time 1"):
         sn.field_map(series(K, [0, 1, 1]), "u")
+
+
+def test_steps_are_kept_apart_from_the_caller_s_array_and_masked_values_are_gaps():
+    K = sn.box([0], [1], 2)
+    steps = np.ones((2, 3))
+    f = sn.TimeMap(K, [0, 1], np.broadcast_to(steps, (2, 3)))  # a read-only view of an array that can change
+    steps[:, 0] = -9999
+    assert (f.values == 1).all() and np.shares_memory(f.values, f.replace(outside="nan").values)
+    masked = np.ma.masked_equal(steps, -9999)
+    np.testing.assert_array_equal(sn.TimeMap(K, [0, 1], masked)([[0.2, 0.5], [0.8, 0.5]]), [[np.nan], [1]])
+    np.testing.assert_array_equal(sn.ElementMap(K, masked[0])([[0.2], [0.8]]), [[np.nan], [1]])
