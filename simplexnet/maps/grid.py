@@ -142,7 +142,8 @@ class GridMap(Map):
         values = values.reshape(*self.lattice.shape[:-1], self.n_outputs)
         placement = None if self.placement is None else np.delete(np.delete(self.placement, -2, 0), -2, 1)
         notes = {name: note for name, note in self.notes.items() if name != "input_names"}
-        return self.replace(axes=space, values=values, placement=placement, notes=notes, outputs=self.outputs)
+        claims = {"error": self.error, "notes": notes, "outputs": self.outputs}
+        return self.replace(axes=space, values=values, placement=placement, **claims)
 
     @cached_property
     def has_gaps(self) -> bool:

@@ -59,8 +59,9 @@ class TimeMap(Map):
         **options: Any,
     ) -> None:
         self.times = frozen(np.array(real_array(times, "times"), np.float64))
-        if self.times.ndim != 1 or not len(self.times) or not (np.diff(self.times, prepend=-np.inf) > 0).all():
-            raise InputError("times must be a list of increasing numbers")
+        is_list = self.times.ndim == 1 and len(self.times) and np.isfinite(self.times).all()
+        if not is_list or (np.diff(self.times) <= 0).any():
+            raise InputError("times must be a list of finite, increasing numbers")
         self.values = self._steps(values, "values")
         constant = None if cell_values is None else self._steps(cell_values, "cell_values")
         first = None if constant is None else constant[0]

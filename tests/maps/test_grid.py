@@ -199,3 +199,9 @@ def test_approximate_compresses_it(multilinear):
     f = sn.grid_map(axes, np.sin(3 * x) * y, multilinear=multilinear, placement=[[0, 2, 5], [1, 0, 0], [0, 0, 1]])
     g, places = sn.approximate(f, None, 0.01), points(f, 20_000)
     assert len(g.values) < f.values.size / 30 and np.abs(g(places) - f(places)).max() <= 0.01
+
+
+def test_one_time_of_a_series_keeps_its_error():
+    notes = {"input_names": ["x", "t"]}
+    f = sn.GridMap([[0, 1], [0, 2]], [[0, 4], [2, 8]], multilinear=True, error=(0.1, "sampled"), notes=notes)
+    assert f.at_time(1).error == (0.1, "sampled") and f.at_time(1).values.tolist() == [[2], [5]]

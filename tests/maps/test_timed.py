@@ -102,3 +102,9 @@ def test_steps_are_kept_apart_from_the_caller_s_array_and_masked_values_are_gaps
     masked = np.ma.masked_equal(steps, -9999)
     np.testing.assert_array_equal(sn.TimeMap(K, [0, 1], masked)([[0.2, 0.5], [0.8, 0.5]]), [[np.nan], [1]])
     np.testing.assert_array_equal(sn.ElementMap(K, masked[0])([[0.2], [0.8]]), [[np.nan], [1]])
+
+
+@pytest.mark.parametrize("times", [[0, np.inf], [np.nan, 1], [1, 1], [[0, 1]]])
+def test_times_are_finite_and_increase(times):
+    with pytest.raises(sn.InputError, match="finite, increasing"):
+        sn.TimeMap(sn.box([0], [1], 2), times, np.ones((2, 3)))
