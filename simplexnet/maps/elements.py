@@ -96,9 +96,8 @@ class ElementMap(NodalMap):
         if not self.cell_columns:
             return nodal
         constant = cell_rows(self.cell_values, cell)
-        return np.hstack([nodal, 0 * constant[..., None] * np.ones(self.n_inputs) if derivative else constant])[
-            :, self.order
-        ]
+        constant = 0 * constant[..., None] * np.ones(self.n_inputs) if derivative else constant
+        return np.hstack([nodal, constant])[:, self.order]
 
     def nodal_columns(self, outputs: slice) -> Floats:
         """(n, k) the values of those of some outputs that have values at the nodes."""

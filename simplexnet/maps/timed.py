@@ -138,11 +138,8 @@ class TimeMap(Map):
         t = np.nan_to_num(t).clip(*self.times[[0, -1]])
         before = (np.searchsorted(self.times, t, "right") - 1).clip(0, max(len(self.times) - 2, 0))
         after = np.minimum(before + 1, len(self.times) - 1)
-        return (
-            before,
-            after,
-            (t - self.times[before]) / np.where(after > before, self.times[after] - self.times[before], 1),
-        )
+        spans = np.where(after > before, self.times[after] - self.times[before], 1)
+        return before, after, (t - self.times[before]) / spans
 
     def at_time(self, t: float) -> ElementMap:
         """The map of space alone at one time."""
@@ -155,10 +152,8 @@ class TimeMap(Map):
     def _at_step(self, steps: Ints, cell: Ints, weights: Floats) -> Floats:
         """(N, m) the values of each row's own step, mixed by weights."""
         nodes = self.first.index.nodes[cell] + (steps * self.values.shape[1])[:, None]
-        table, rows = (
-            self.values.reshape(-1, self.values.shape[2]) if self.values.size else self.first.values,
-            np.arange(len(cell)),
-        )
+        table = self.values.reshape(-1, self.values.shape[2]) if self.values.size else self.first.values
+        rows = np.arange(len(cell))
         nodal = np.empty((len(cell), table.shape[1]))
         interpolate(frozen(nodes), table, np.where(cell < 0, -1, rows), weights, nodal, size(nodes.shape[1]))
         if not self.first.cell_columns:

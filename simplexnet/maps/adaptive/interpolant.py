@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from simplexnet.geometry.elements.basis import basis, simplex_kind
+from simplexnet.geometry.locate.index import interpolation_matrix
 from simplexnet.geometry.subdivision.subdivide import subdivision
 from simplexnet.maps.adaptive.estimator import ErrorEstimator
 from simplexnet.maps.elements import ElementMap
@@ -28,9 +29,8 @@ def interpolant(estimator: ErrorEstimator, **options: Any) -> NodalMap:
         ids, found = estimator.sample(cells, counts)
         numbers.append(ids)
         values.append(found.reshape(ids.size, found.shape[2]))
-        starts = np.arange(ids.size + 1) * cells.shape[1]
-        rows = np.tile(counts.ravel() / degree, len(cells)), np.repeat(cells, len(counts), axis=0).ravel(), starts
-        mixes.append(sparse.csr_array(rows, (ids.size, n)))
+        owners = np.arange(len(cells)).repeat(len(counts))
+        mixes.append(interpolation_matrix(cells, n, owners, np.tile(counts / degree, (len(cells), 1))))
     distinct, first = np.unique(np.concatenate(numbers, axis=None), return_index=True)
     for cells, ids in zip(K.blocks, numbers, strict=True):
         kind = simplex_kind(cells.shape[1] - 1, degree) if cells.shape[1] > 1 else "vertex"

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from simplexnet._base.arrays import lengths
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.jit import size
 from simplexnet.geometry.charts import build_charts
+from simplexnet.geometry.locate.index import interpolation_matrix
 from simplexnet.geometry.subdivision.subdivide import subdivision
 from simplexnet.maps.adaptive import stretch_kernels as kernels
 from simplexnet.maps.adaptive.estimator import ErrorEstimator, model_bounds, subtract_interpolants, worst_edges
@@ -25,9 +25,7 @@ from simplexnet.maps.adaptive.stretch_kernels import COLLAPSE, FLIP, MOVE, NONE,
 from simplexnet.topology.complex import Complex
 
 ASPECT = 1000  # a cell's length over its height, past which rounding would grow in the networks
-TILT = (
-    0.05  # A deformation's error over a cell's height may be this share of its slope, so that the cell does not turn.
-)
+TILT = 0.05  # of a deformation's slope: the most error over a cell's height, so that the cell does not turn
 PRICE = 0.4  # of a cell's error when that is at the level, beside 1 for the cell itself
 FALL = 0.8  # of the level, in a step
 LAG = 0.2  # the share of the cells that may stay above the level after a step's splits
@@ -171,7 +169,6 @@ class Stretching:
         weights = (build_charts(K).gradients(holders) @ offsets[..., None])[..., 0] + np.eye(K.dim + 1)[0]
         weights *= (columns[..., None] == carriers[:, None]).any(axis=2)
         columns[: K.n_vertices], weights[: K.n_vertices] = carriers[: K.n_vertices].clip(0), np.eye(K.dim + 1)[-1]
-        starts = np.arange(len(points) + 1) * (K.dim + 1)
-        transfer = sparse.csr_array((weights.ravel(), columns.ravel(), starts), (len(points), K.n_vertices))
+        transfer = interpolation_matrix(columns, K.n_vertices, np.arange(len(points)), weights)
         order = np.argsort(roots, kind="stable")
         return subdivision(K, [cells[order]], roots[order], transfer, points).complex

@@ -94,8 +94,6 @@ def _lattice(kind: str, shape: Basis, steps: int) -> Floats:
     count = steps * element(kind).order
     rows = np.array(list(itertools.product(range(count + 1), repeat=len(shape.centre))))
     rows = rows[rows[:, : shape.simplex].sum(axis=1) <= count]
-    if (
-        element(kind).shape.name == "pyramid"
-    ):  # Its Jacobian vanishes at the apex, and has a limit along each line to it.
+    if element(kind).shape.name == "pyramid":  # Its Jacobian vanishes at the apex, and has a limit along each line.
         return np.minimum(rows / count, [1, 1, 0.9]) - shape.centre
     return rows / count - shape.centre

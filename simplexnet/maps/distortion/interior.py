@@ -48,7 +48,7 @@ def interior(cage: Complex, cells: int) -> tuple[Complex, sparse.csr_array]:
     while len(long := np.flatnonzero(diameters(skin.points, skin.cells) > 2 * side)):
         skin.bisect(long)
 
-    lattice, count = _lattice(cage, corners, side), len(skin.cells)
+    lattice, count = _lattice(cage, side), len(skin.cells)
     for turn in range(ROUNDS + 1):
         points, transfer = np.vstack([skin.points, lattice]), skin.transfer()
         simplices = delaunay_cells(points, tolerance, MAX_CELLS)
@@ -109,9 +109,9 @@ def _without_chords(K: Complex, on_cage: int) -> Complex:
     return Complex.trusted(cells, points)
 
 
-def _lattice(cage: Complex, corners: Floats, side: float) -> Floats:
+def _lattice(cage: Complex, side: float) -> Floats:
     """The points of a lattice that are well inside the cage, shaken a little so that no ties arise."""
-    lower, upper = corners.min(axis=0), corners.max(axis=0)
+    lower, upper = cage.points.min(axis=0), cage.points.max(axis=0)
     side = max(side, (np.prod(upper - lower) / MAX_LATTICE) ** (1 / len(lower)))
     counts = np.ceil((upper - lower) / side).astype(int)
     steps = np.indices(counts).reshape(len(counts), -1).T - (counts - 1) / 2

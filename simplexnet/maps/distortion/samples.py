@@ -1,4 +1,4 @@
-"""Where distortion is measured: once in each simplex, and at several places in each of a file's own elements."""
+"""Where distortion is measured: once in each simplex. `elements.py` has the places in a file's own elements."""
 
 import math
 
@@ -35,9 +35,8 @@ def inverted(jacobians: Floats) -> tuple[Floats, Floats]:
         columns = np.moveaxis(jacobians, -1, 0)
         adjugates = np.stack([np.cross(columns[a - 2], columns[a - 1]) for a in range(3)], axis=-2)
     determinants = np.einsum("...i,...i", adjugates[..., 0, :], jacobians[..., 0])
-    return np.divide(
-        adjugates, np.where(determinants == 0, np.inf, determinants)[..., None, None], order="C"
-    ), determinants
+    divisors = np.where(determinants == 0, np.inf, determinants)
+    return np.divide(adjugates, divisors[..., None, None], order="C"), determinants
 
 
 def simplex_samples(cells: Ints, edges: Floats, stiffness: Floats | float = 1.0) -> Samples:

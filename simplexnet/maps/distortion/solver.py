@@ -75,7 +75,7 @@ class Solver:
     terms
         They may be replaced between calls. The preconditioner follows them at the next `renew`.
     work
-        How many "steps", "passes" over the cells and "matrices" it has taken.
+        How many "steps" and "matrices" it has taken.
     """
 
     def __init__(
@@ -229,7 +229,6 @@ class Solver:
             energy += more
             gradient += part
         gradient[self._held] = 0
-        self.work["passes"] += 1
         return _State(x, energy, self._surface.tangent(x, gradient))
 
     def _roughness(self, u: Floats) -> float:

@@ -99,10 +99,8 @@ def _without_folds(f: PLMap, x: Floats, stiffness: float, progress: Progress) ->
     departure = np.std(f.values - rest.points @ affine, axis=0).max()
     affine = left * np.clip(stretches, min(8 * departure, stretches[0]), None) @ right
     design = Constraints(K, x).matrix(K)
-    goals, length = (
-        (design @ f.values - f.values[0]) @ np.linalg.inv(affine),
-        ROUNDING_OFF * len(x) ** (-1 / dim) * np.ptp(x, axis=0).max() / extent,
-    )
+    goals = (design @ f.values - f.values[0]) @ np.linalg.inv(affine)
+    length = ROUNDING_OFF * len(x) ** (-1 / dim) * np.ptp(x, axis=0).max() / extent
     bends = kinks(rest, np.ones(len(cells)))
     bending = Springs(bends, np.zeros((bends.shape[0], dim)), np.full(bends.shape[0], length**2))
     springs = Springs(design, goals, np.full(len(x), PULL * length ** (dim - 2)))

@@ -75,16 +75,12 @@ class Formula:
             # On the rim of a disc, rounding alone can make 1 - x^2 - y^2 negative.
             rows = np.flatnonzero(np.isnan(y).any(axis=1))
             blur = 16 * np.spacing(np.abs(x[rows]))
-            rows = rows[self._enclose(x[rows] - blur, x[rows] + blur)[1] < 0]
+            rows = rows[self.enclose(x[rows] - blur, x[rows] + blur)[1] < 0]
             y[rows] = self.tape.evaluate(x[rows], self.outputs, clamp=True)
         return y
 
-    def enclose(self, lower: Floats, upper: Floats) -> tuple[Floats, Floats]:
-        """Two (n, m) arrays between which the values lie, on the boxes from `lower` to `upper`, (n, dim)."""
-        bounds = self._enclose(lower, upper)[0]
-        return bounds[..., 0], bounds[..., 1]
-
-    def _enclose(self, lower: Floats, upper: Floats) -> tuple[Floats, Ints]:
+    def enclose(self, lower: Floats, upper: Floats) -> tuple[Floats, Ints]:
+        """(n, m, 2) bounds on the values over the boxes from `lower` to `upper`, and (n,) the verdicts of `op.run`."""
         code, numbers = self.tape.arrays()
         boxes = np.stack([lower, upper], axis=2, dtype=np.float64).copy()
         bounds, verdicts = np.empty((len(boxes), len(self.outputs), 2)), np.empty(len(boxes), np.int64)

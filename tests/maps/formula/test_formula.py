@@ -101,7 +101,7 @@ def test_enclosures_hold_the_exact_values_and_little_more(text, exact):
     rng = np.random.default_rng(0)
     lower = rng.normal(size=200) * 10 ** rng.uniform(-3, 2, 200)
     upper = lower + np.where(np.arange(200) < 100, 0, 10 ** rng.uniform(-12, 1, 200))
-    low, high = (side[:, 0] for side in Formula(text, 1).enclose(lower[:, None], upper[:, None]))
+    low, high = Formula(text, 1).enclose(lower[:, None], upper[:, None])[0][:, 0].T
     with mpmath.workdps(50):
         for a, b, least, most in zip(lower, upper, low.tolist(), high.tolist(), strict=True):
             assert all(least <= exact(mpmath.mpf(t)) <= most for t in np.linspace(a, b, 1 if a == b else 9))
