@@ -65,8 +65,8 @@ from .maps.fields import field_map as field_map
 from .maps.fields import to_cell_data as to_cell_data
 from .maps.fields import to_point_data as to_point_data
 from .maps.fitting.fit import fit as fit
-from .maps.grid import GridMap as GridMap
-from .maps.grid import grid_map as grid_map
+from .maps.grids.grid import GridMap as GridMap
+from .maps.grids.grid import grid_map as grid_map
 from .maps.levels.argmax import argmax_regions as argmax_regions
 from .maps.levels.ranges import lipschitz_constant as lipschitz_constant
 from .maps.levels.ranges import value_range as value_range

@@ -33,6 +33,8 @@ def real_array(value: ArrayLike, name: str) -> Array:
 def finite_rows(value: ArrayLike, name: str) -> Floats:
     """A float64 copy of `value` with shape (n, m). A flat array is one column."""
     array = np.array(real_array(value, name), dtype=np.float64, order="C")
+    if hasattr(value, "mask") and np.ma.is_masked(value):
+        raise InputError(f"{name} must be finite, but some are masked")
     if array.ndim == 1:
         array = array[:, None]
     if array.ndim != 2 or array.shape[1] == 0:

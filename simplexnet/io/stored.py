@@ -28,7 +28,7 @@ MAPS = {
     "Chain": "simplexnet.maps.base",
     "Gradient": "simplexnet.maps.base",
     "ElementMap": "simplexnet.maps.elements",
-    "GridMap": "simplexnet.maps.grid",
+    "GridMap": "simplexnet.maps.grids.grid",
     "TimeMap": "simplexnet.maps.timed",
 }
 MODELS = {

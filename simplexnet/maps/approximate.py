@@ -19,7 +19,7 @@ from simplexnet.maps.adaptive.stretch import can_stretch
 from simplexnet.maps.base import OUTSIDE
 from simplexnet.maps.elements import ElementMap
 from simplexnet.maps.fitting.compress import compress
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.star.approximation import simplicial_approximation

@@ -17,8 +17,8 @@ from simplexnet.geometry.curved.mesh import ElementMesh, element_blocks
 from simplexnet.geometry.locate.index import Index, parts_of
 from simplexnet.geometry.locate.locator import simplex_index
 from simplexnet.maps.base import EXACT, ErrorBound, Outputs
-from simplexnet.maps.grid import GridMap
-from simplexnet.maps.grid_voxels import voxel_grid
+from simplexnet.maps.grids.grid import GridMap
+from simplexnet.maps.grids.voxels import voxel_grid
 from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.tables import kept_table

@@ -8,7 +8,7 @@ from simplexnet._base.checks import one_of, whole
 from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Chain, Gradient, Map
 from simplexnet.maps.elements import ElementMap
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.nets import float32

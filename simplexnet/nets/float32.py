@@ -6,7 +6,7 @@ from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.maps.base import Chain, Gradient, Map
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 
 EPS = float(np.finfo(np.float32).eps)
 SLACK = 1e-6  # a weight this far below zero is rounding

@@ -17,7 +17,7 @@ from simplexnet.maps.adaptive.function import Function
 from simplexnet.maps.base import Chain, Gradient, Map
 from simplexnet.maps.elements import ElementMap, cell_rows, elements_of
 from simplexnet.maps.formula.parser import Formula
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.strain import stretches

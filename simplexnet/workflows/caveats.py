@@ -11,7 +11,7 @@ from simplexnet.geometry.meshing.shapes import kuhn_cells
 from simplexnet.maps.base import Map
 from simplexnet.maps.conflicts import conflicts
 from simplexnet.maps.elements import ElementMap
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.topology.measures import inverted_cells, signed_measures

@@ -8,7 +8,7 @@ from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Map
 from simplexnet.maps.elements import ElementMap
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.levels.linear import Linear, output_column, piecewise_linear
 from simplexnet.maps.levels.sets import level_measure, level_region, level_set
 from simplexnet.maps.plmap import PLMap

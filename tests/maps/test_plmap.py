@@ -173,3 +173,8 @@ def test_saving_and_pickling_keep_everything(tmp_path):
 def test_bad_arguments(arguments):
     with pytest.raises(sn.InputError):
         sn.PLMap(*arguments)
+
+
+def test_masked_values_are_refused():
+    with pytest.raises(sn.InputError, match="masked"):
+        sn.PLMap(sn.box([0], [1]), np.ma.masked_equal([1.0, -9999], -9999))

@@ -14,8 +14,8 @@ from simplexnet._base.files import PathLike, reading
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.grids import nifti
 from simplexnet.io.grids.image import MAX_VALUES, Image, NeedsCells
-from simplexnet.maps.grid import GridMap
-from simplexnet.maps.grid_lattice import Lattice
+from simplexnet.maps.grids.grid import GridMap
+from simplexnet.maps.grids.lattice import Lattice
 from simplexnet.maps.names import position_name
 
 ONLY_GRIDS = (".npy", ".nii")

@@ -16,7 +16,7 @@ from simplexnet.maps.adaptive.proof import FormulaEstimator
 from simplexnet.maps.adaptive.sampled import SAMPLES, SampledEstimator
 from simplexnet.maps.base import Map
 from simplexnet.maps.formula.parser import Formula
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.nodal import NodalMap
 from simplexnet.maps.plmap import PLMap
 from simplexnet.topology.complex import Complex

@@ -8,7 +8,7 @@ from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.locate.overlay import facing_corners
 from simplexnet.geometry.locate.polytope_kernels import room_for_polytope
 from simplexnet.maps.base import Map
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.levels.argmax_kernels import add_measures, fill_contenders
 from simplexnet.maps.levels.cut import MAX_CELLS, Cut, touched
 from simplexnet.maps.levels.linear import oriented, piecewise_linear, real_fields

@@ -16,7 +16,7 @@ from simplexnet._base.checks import Array, Floats, Ints, whole
 from simplexnet._base.errors import LimitError
 from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
-from simplexnet.maps.grid_lattice import Lattice
+from simplexnet.maps.grids.lattice import Lattice
 from simplexnet.maps.levels.cut_kernels import (
     Crossings,
     Staircases,

@@ -10,8 +10,8 @@ from simplexnet._base.errors import InputError, LimitError
 from simplexnet.geometry.meshing.shapes import kuhn_cells
 from simplexnet.maps.base import Map
 from simplexnet.maps.elements import ElementMap
-from simplexnet.maps.grid import GridMap
-from simplexnet.maps.grid_lattice import Lattice
+from simplexnet.maps.grids.grid import GridMap
+from simplexnet.maps.grids.lattice import Lattice
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.timed import TimeMap
 from simplexnet.topology.complex import Complex

@@ -17,7 +17,7 @@ from simplexnet.geometry.locate.polytope_kernels import room_for_polytope
 from simplexnet.geometry.meshing.shapes import kuhn_cells
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.maps.base import Map
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.levels.linear import Linear, axis_table, piecewise_linear
 from simplexnet.maps.levels.range_kernels import Boxes, Nodes, search_cells, search_grid
 from simplexnet.maps.plmap import PLMap

@@ -9,7 +9,7 @@ import numpy as np
 from simplexnet._base.checks import Array, Ints, one_of
 from simplexnet._base.errors import InputError
 from simplexnet.maps.base import Map
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.levels.cut import MAX_CELLS, Cut, touched
 from simplexnet.maps.levels.linear import (
     Linear,

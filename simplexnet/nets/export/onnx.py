@@ -1,6 +1,7 @@
 """Write an .onnx file: a map's network by recording its operators, and any other module through `torch.export`."""
 
 import logging
+import operator
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -49,6 +50,7 @@ def _translated(module: nn.Module, inputs: tuple[Tensor, ...], names: list[str])
         log.setLevel(logging.ERROR)  # It names each library of operators that is not installed.
         # The optimiser would drop the addition of a small float64 constant.
         options: Any = {"optimize": False, "verbose": False, "opset_version": OPSET}
+        options["custom_translation_table"] = {operator.le: _size_at_most}
         translation: Any = torch.onnx.export(program, input_names=names, output_names=["y"], **options)
     finally:
         log.setLevel(level)
@@ -59,6 +61,13 @@ def _translated(module: nn.Module, inputs: tuple[Tensor, ...], names: list[str])
     for port in (model.graph.input[0], model.graph.output[0]):
         port.type.tensor_type.shape.dim[0].dim_param = "batch"
     return model
+
+
+def _size_at_most(size: Any, bound: Any) -> Any:
+    """A test of sizes. torch's own bound on those of a deep search can be too large for an int64."""
+    from onnxscript import opset18
+
+    return opset18.LessOrEqual(size, min(bound, 2**63 - 1) if isinstance(bound, int) else bound)
 
 
 class _Guarded(nn.Module):

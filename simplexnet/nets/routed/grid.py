@@ -10,8 +10,8 @@ from torch import Tensor
 
 from simplexnet._base.checks import Floats
 from simplexnet._base.errors import LimitError
-from simplexnet.maps.grid import GridMap
-from simplexnet.maps.grid_lattice import AxisSearch, Lattice
+from simplexnet.maps.grids.grid import GridMap
+from simplexnet.maps.grids.lattice import AxisSearch, Lattice
 from simplexnet.nets.graph.operators import Constants, combined, pick, total
 from simplexnet.nets.graph.tracing import differentiated, folding
 from simplexnet.nets.network import Layer

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from simplexnet._base.checks import Array
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 
 NARROW = (np.uint8, np.int8, np.int16, np.uint16, np.float16, np.float32)
 

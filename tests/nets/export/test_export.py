@@ -118,3 +118,18 @@ def test_a_file_that_disagrees_is_not_written(tmp_path):
     with pytest.raises(sn.FileError, match="failed its check"):
         sn.export(module, tmp_path / "net.pt", example=torch.rand(4, 2))
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"] and module.training
+
+
+class Fanning(torch.nn.Module):
+    """Sizes that depend on the data, and could grow past an int64."""
+
+    def forward(self, x):
+        kept = (torch.ones(4) + 0 * x.sum()).nonzero()[:, 0]
+        for _ in range(9):
+            kept = (kept[:, None] + torch.arange(256) * 4 < 4).nonzero()[:, 0]
+        return x + kept.sum()
+
+
+def test_a_deep_search_in_a_module_of_ones_own(tmp_path):
+    sn.export(Fanning(), tmp_path / "net.onnx", example=torch.ones(3, 2))
+    assert onnx_function(tmp_path / "net.onnx")(np.zeros((1, 2), np.float32)).tolist() == [[6, 6]]

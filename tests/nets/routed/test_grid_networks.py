@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import simplexnet as sn
 from simplexnet.nets.export.runtime import onnx_function, read_metadata
 from simplexnet.nets.graph.tracing import plain_operators
-from tests.maps.test_grid import TURNED, points, table
+from tests.maps.grids.test_grid import TURNED, points, table
 from tests.nets.export.test_runtimes import openvino_function, tract_function
 
 

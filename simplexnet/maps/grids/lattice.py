@@ -17,7 +17,7 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.jit import size
 from simplexnet.geometry.meshing.shapes import grid_steps, kuhn_cells
 from simplexnet.geometry.rounding import OF_NARROWEST, RELATIVE_TOLERANCE, float_rounding
-from simplexnet.maps.grid_kernels import find_boxes
+from simplexnet.maps.grids.grid_kernels import find_boxes
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import flipped
 

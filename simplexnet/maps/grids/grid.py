@@ -19,8 +19,8 @@ from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.locate.index import BLOCK, as_rows, kernel_rows, outside_error
 from simplexnet.geometry.subdivision.subdivide import MAX_CELLS
 from simplexnet.maps.base import EXACT, ErrorBound, Map, Outputs
-from simplexnet.maps.grid_kernels import mix_boxes, mix_simplices
-from simplexnet.maps.grid_lattice import Lattice
+from simplexnet.maps.grids.grid_kernels import mix_boxes, mix_simplices
+from simplexnet.maps.grids.lattice import Lattice
 from simplexnet.maps.plmap import PLMap
 from simplexnet.maps.tables import kept_table
 from simplexnet.topology.complex import Complex

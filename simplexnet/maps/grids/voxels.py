@@ -7,7 +7,7 @@ import numpy as np
 from simplexnet._base.checks import Floats
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.rounding import float_rounding
-from simplexnet.maps.grid import GridMap
+from simplexnet.maps.grids.grid import GridMap
 from simplexnet.topology.complex import Complex
 
 # For each kind of voxel, the place among its nodes of each corner of a box, with the first axis fastest.

@@ -1,0 +1,1 @@
+"""Maps on a grid, which need no cells and no index. Start with `grid.py`."""
