@@ -132,7 +132,8 @@ class ElementLocator(Index):
         cells = self.owners[seeds[rows]]
         for _ in range(HOPS):
             inside, onward = self._try(x, rows, cells, np.inf, reach, found)
-            rows, cells = rows[~inside & (onward >= 0)], onward[~inside & (onward >= 0)]
+            walking = np.flatnonzero(~inside & (onward >= 0))
+            rows, cells = rows[walking], onward[walking]
             if not len(rows):
                 break
         if len(left := np.flatnonzero(found.cell < 0)):
@@ -164,9 +165,12 @@ class ElementLocator(Index):
             levels = (walls[..., :-1] @ places[..., None])[..., 0] + walls[..., -1]
             clear = (off <= min(reach, self.tolerance)) & (100 * off < levels.min(axis=1) * mesh.sizes[cells])
             inside &= (off == 0) | clear
-        kept = slice(None) if inside.all() else inside
-        held = rows[kept]
-        found.cell[held], found.places[held], found.distance[held] = cells[kept], places[kept], off[kept]
+        if len(rows) == len(x) and stride == np.inf:  # A walk's rows ascend, so these are all, and need no scatter.
+            found.cell[:], found.places[:] = np.where(inside, cells, -1), places
+            found.distance[:] = np.where(inside, off, np.nan)
+        else:
+            kept = rows[inside]
+            found.cell[kept], found.places[kept], found.distance[kept] = cells[inside], places[inside], off[inside]
         return inside, onward
 
     def _try_all(self, x: Floats, rows: Ints, reach: float, found: _Found) -> None:
