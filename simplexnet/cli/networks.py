@@ -24,6 +24,11 @@ def check_output(output: Path, form: str = "routed") -> None:
     one_of(form, FORMS, "--form")
     if not is_archive(output) and output.suffix.lower() not in SUFFIXES:
         raise FileError(f"cannot write {output}: save as .npz, or export as {', '.join(SUFFIXES)}")
+    check_folder(output)
+
+
+def check_folder(output: Path) -> None:
+    """Refuse an output whose folder does not exist."""
     if not output.parent.is_dir():
         raise FileError(f"cannot write {output}: there is no folder {output.parent}")
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from simplexnet._base.errors import FileError
 from simplexnet._base.files import is_archive
-from simplexnet.cli.networks import check_output, write_map
+from simplexnet.cli.networks import check_folder, check_output, write_map
 from simplexnet.nets.export.runtime import SUFFIXES
 
 Result = Annotated[
@@ -28,8 +27,7 @@ def check_result(output: Path) -> None:
 
     with explaining("write", output):
         format_of(output)
-    if not output.parent.is_dir():
-        raise FileError(f"cannot write {output}: there is no folder {output.parent}")
+    check_folder(output)
 
 
 def write_result(f: Any, mesh: Path, output: Path, lossy: bool) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -78,8 +78,7 @@ class PLMap(NodalMap):
         return frozen(vertex_frames(self.index, self.values))
 
     def _steepest(self) -> float:
-        slopes = (cell_gradients(part, self.values)[part.usable] for part in parts_of(self.index))  # type: ignore[attr-defined,arg-type]
-        return max(float(np.linalg.norm(each, 2, axis=(1, 2)).max()) for each in slopes)
+        return max(float(np.linalg.norm(each, 2, axis=(1, 2)).max()) for each in cell_slopes(self))
 
     def integral(self) -> Floats:
         """(m,) the integral over the cells of top dimension."""
@@ -119,3 +118,8 @@ class PLMap(NodalMap):
         if len((found := conflicts(backward, tolerance=0)).cells):
             raise InputError(f"the map has no inverse: in its image, {found.describe()}")
         return backward
+
+
+def cell_slopes(f: PLMap) -> Iterator[Floats]:
+    """For the cells of each dimension, the (k, m, D) derivatives in those of positive measure."""
+    return (cell_gradients(part, f.values)[part.usable] for part in parts_of(f.index))  # type: ignore[attr-defined,arg-type]

@@ -12,19 +12,17 @@ from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.levels.linear import Linear, output_column, piecewise_linear
 from simplexnet.maps.levels.sets import level_measure, level_region, level_set
 from simplexnet.maps.plmap import PLMap
-from simplexnet.maps.timed import TimeMap
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.subcomplexes import boundary_facets
 from simplexnet.workflows.describe import counts
+from simplexnet.workflows.results import at_time
 
 
 def scalar_map(f: Any, component: int | None, label: float | None, time: float | None, linear: bool) -> Map:
     """The piecewise-linear map with one output that the options ask for. With `label`, that is its indicator."""
     if not isinstance(f, Map):
         raise InputError("a level set is of a map, and this is a fitted model")
-    if isinstance(f, TimeMap) != (time is not None):
-        raise InputError("--time goes with a saved map of time, which needs it; for a result, use --step")
-    f = f.at_time(time) if isinstance(f, TimeMap) and time is not None else f
+    f = at_time(f, time)
     if isinstance(f, ElementMap) and f.cell_columns:
         raise InputError("a cell field is constant on each cell, so it has no level sets; add --average")
     if not linear and (isinstance(f, ElementMap) or (isinstance(f, GridMap) and f.multilinear)):

@@ -13,8 +13,10 @@ from simplexnet.io.compressed import content_suffix
 from simplexnet.io.grids.load import ONLY_GRIDS, VTK, NoGrid, load_grid
 from simplexnet.io.mesh.meshes import MeshFile, by_number, load, load_series
 from simplexnet.io.stored import load_stored
+from simplexnet.maps.base import Map
 from simplexnet.maps.deformation import deformation
 from simplexnet.maps.fields import field_map, list_fields, to_point_data
+from simplexnet.maps.timed import TimeMap
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.series import Series
 from simplexnet.workflows.subjects import part_of
@@ -100,6 +102,13 @@ def read_steps(
     S = load_series(by_number(paths), times=times)
     steps = Series(S.times, lambda step: _prepared(S[step], fields, group, average))
     return field_map(steps, fields, displacement=displacement or False, linear=linear)
+
+
+def at_time(f: Map, time: float | None) -> Map:
+    """The map of space that `--time` takes from a map of time. Any other map must be given none."""
+    if isinstance(f, TimeMap) != (time is not None):
+        raise InputError("--time goes with a saved map of time, which needs it; for a result, use --step")
+    return f.at_time(time) if isinstance(f, TimeMap) and time is not None else f
 
 
 def _prepared(K: Complex, fields: Sequence[str] | None, group: str | None, average: bool) -> Complex:

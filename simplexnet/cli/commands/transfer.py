@@ -38,18 +38,15 @@ def command(
     from simplexnet.io.mesh.meshes import save_mesh
     from simplexnet.maps.base import Map
     from simplexnet.maps.names import written_names
-    from simplexnet.maps.timed import TimeMap
     from simplexnet.maps.transfer import transfer
     from simplexnet.workflows.describe import counts
-    from simplexnet.workflows.results import read_map
+    from simplexnet.workflows.results import at_time, read_map
     from simplexnet.workflows.subjects import read_part
 
     f = read_map(source, fields=field or None, step=step, group=group, linear=linear, average=average)
     if not isinstance(f, Map):
         raise InputError(f"{source} holds a fitted model, and not a map")
-    if isinstance(f, TimeMap) != (time is not None):
-        raise InputError("--time goes with a saved map of time, which needs it; for a result, use --step")
-    f = f.at_time(time) if isinstance(f, TimeMap) and time is not None else f
+    f = at_time(f, time)
     K, origin = read_part(target)
     names, old = list(written_names(f.describe()) or ["values"]), K.cell_data if conservative else K.point_data
     kept = {f"{name} (input)": old[name] for name in names if name in old}

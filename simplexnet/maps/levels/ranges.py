@@ -20,8 +20,7 @@ from simplexnet.maps.base import Map
 from simplexnet.maps.grids.grid import GridMap
 from simplexnet.maps.levels.linear import Linear, axis_table, piecewise_linear
 from simplexnet.maps.levels.range_kernels import Boxes, Nodes, search_cells, search_grid
-from simplexnet.maps.plmap import PLMap
-from simplexnet.maps.strain import cell_gradients
+from simplexnet.maps.plmap import PLMap, cell_slopes
 from simplexnet.topology.complex import Complex
 
 BOXES_AT_ONCE = 1024
@@ -73,15 +72,11 @@ def lipschitz_constant(f: Map) -> float:
     """
     f = piecewise_linear(f, "a Lipschitz constant")
     largest = 0.0
-    for slopes in _grid_slopes(f) if isinstance(f, GridMap) else _cell_slopes(f):
+    for slopes in _grid_slopes(f) if isinstance(f, GridMap) else cell_slopes(f):
         bounds = lengths(slopes.reshape(len(slopes), -1))  # The Frobenius norm is never less, and far quicker.
         largest = max(largest, bounds.max() / np.sqrt(min(slopes.shape[1:])))
         largest = np.linalg.norm(slopes[bounds > largest], 2, axis=(1, 2)).max(initial=largest)
     return float(largest)
-
-
-def _cell_slopes(f: PLMap) -> Iterator[Floats]:
-    return (cell_gradients(part, f.values)[part.usable] for part in parts_of(f.index))  # type: ignore[attr-defined,arg-type]
 
 
 def _grid_slopes(f: GridMap) -> Iterator[Floats]:
