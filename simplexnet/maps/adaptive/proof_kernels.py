@@ -1,6 +1,6 @@
 """Bounds on the distance from a formula to its interpolant, by halving each cell into pieces.
 
-On a piece, each component of the error is a known polynomial plus a remainder; docs/proofs.md derives both.
+On a piece, each component of the error is a known polynomial plus a remainder; docs/approximation.md derives both.
 """
 
 import math
