@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 
 import simplexnet as sn
 from simplexnet.geometry.locate.grid_layout import node_parts
+from simplexnet.geometry.locate.list_kernels import PARTS
 from simplexnet.nets.export.runtime import onnx_function
 from simplexnet.plotting.style import INK, SIGNED
 
@@ -90,7 +91,7 @@ def draw_index(path):
     origins, axes, last, strides, _ = node_parts(grid.nodes, 2)
     index = (axes[0] @ (point - origins[0])).astype(int)
     number = int(index @ strides[0])
-    listed = grid.entries[grid.starts[number] : grid.starts[number + 1]]
+    listed = grid.entries[grid.starts[number] : grid.starts[number + 1]] >> PARTS
     figure = Figure(figsize=(10, 5), layout="constrained")
     for ax, half in zip(figure.subplots(1, 2), (0.7, 0.09), strict=True):
         ax.add_collection(PolyCollection(K.points[K.cells[listed]], color="#f4c27a"))

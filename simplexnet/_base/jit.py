@@ -14,6 +14,7 @@ Only this file and `simd.py` use Numba's internals, and `tests/_base/test_jit.py
     loading without the compiler     0.2 s of every command
     `_nrt=False`                     1.3x in kernels that pass many arrays about, as proofs and partitions do
     `scratch`                        working arrays in a kernel that cannot allocate
+    `with_columns`                   1.2x to 1.5x in a query of a small mesh
     `prefetch`                       1.3x to 2.4x in a query of a large mesh
 """
 
@@ -87,7 +88,8 @@ class _CalleeAwareCache(FunctionCache):
 @functools.cache
 def _fingerprint(name: str) -> str:
     module = sys.modules[name]
-    callees = {value.__module__ for value in vars(module).values() if is_jitted(value)} - {name}
+    compiled = [value for value in vars(module).values() if is_jitted(value) or isinstance(value, type(scratch))]
+    callees = {value.__module__ for value in compiled} - {name}
     source = Path(inspect.getfile(module)).read_bytes()
     return hashlib.sha256(source + "".join(map(_fingerprint, sorted(callees))).encode()).hexdigest()
 
@@ -135,3 +137,28 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> tuple[Any, Kernel]:
         builder.call(function, [address, for_reading, into_all_levels, as_data])
 
     return types.void(array, index), generate
+
+
+@intrinsic
+def with_columns(typing_context: Any, array: Any, start: Any, columns: Any) -> tuple[Any, Kernel] | None:
+    """`with_columns(array, start, size(n))`: `array[start:]`, for contiguous rows that have n columns, or any for 0.
+
+    With the width a constant, a row's address takes no multiplication, and a loop over rows can be vectorised.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        given, view = context.make_array(array)(context, builder, args[0]), context.make_array(array)(context, builder)
+        constant = functools.partial(context.get_constant, types.intp)
+        first, item = context.cast(builder, args[1], start, types.intp), array.dtype.bitwidth // 8
+        width = constant(len(columns)) if len(columns) else builder.extract_value(given.shape, 1)
+        populate_array(
+            view,
+            data=builder.gep(given.data, [builder.mul(first, width)]),
+            shape=[builder.sub(builder.extract_value(given.shape, 0), first), width],
+            strides=[builder.mul(width, constant(item)), constant(item)],
+            itemsize=constant(item),
+            meminfo=None,
+        )
+        return view._getvalue()
+
+    return (array(array, start, columns), generate) if array.layout == "C" else None

@@ -19,6 +19,7 @@ def _has_avx512() -> bool:
 
 
 LANES = 32
+WINDOW = 4
 # In all vector registers: 32 of 64 bytes with AVX-512, 16 of 32 with AVX2, and 32 of 16 on ARM.
 REGISTER_BYTES = 2048 if _has_avx512() else 512
 
@@ -37,11 +38,25 @@ class _Model(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(manager.lookup(lanes.dtype).get_value_type(), LANES))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     array, index = signature.args[:2]
     data = context.make_array(array)(context, builder, args[0]).data
-    element = builder.gep(data, [context.cast(builder, args[1], index, types.intp)])
-    return builder.bitcast(element, context.get_value_type(Lanes(array.dtype)).as_pointer())
+    return builder.gep(data, [context.cast(builder, args[1], index, types.intp)])
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pointer = context.get_value_type(Lanes(signature.args[0].dtype)).as_pointer()
+    return builder.bitcast(_element(context, builder, signature, args), pointer)
+
+
+def _spread(builder: Any, value: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, count), None)
+    first = builder.insert_element(empty, value, cgutils.int32_t(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(cgutils.int32_t, count), None))
+
+
+def _bits(builder: Any, tests: Any) -> Any:
+    return builder.zext(builder.bitcast(tests, ir.IntType(tests.type.count)), cgutils.int32_t)
 
 
 def _call(builder: Any, name: str, lanes: Lanes, result: Any, args: Any, flags: tuple[str, ...] = ()) -> Any:
@@ -76,9 +91,7 @@ def splat(typing_context: Any, value: Any) -> Any:
     """`splat(value)`: the same float in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(context.get_value_type(signature.return_type), None)
-        first = builder.insert_element(empty, args[0], cgutils.int32_t(0))
-        return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(cgutils.int32_t, LANES), None))
+        return _spread(builder, args[0], LANES)
 
     return Lanes(value)(value), generate
 
@@ -113,3 +126,42 @@ def total(typing_context: Any, lanes: Any) -> Any:
         return _call(builder, "vector.reduce.fadd", lanes, scalar, [scalar(-0.0), args[0]], ("reassoc",))
 
     return lanes.dtype(lanes), generate
+
+
+@intrinsic
+def above(typing_context: Any, lanes: Any, value: Any) -> Any:
+    """`above(lanes, value)`: an integer with a bit for each lane, set where that is greater than `value`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        limit = context.cast(builder, args[1], value, lanes.dtype)
+        return _bits(builder, builder.fcmp_ordered(">", args[0], _spread(builder, limit, LANES)))
+
+    return types.uint32(lanes, value), generate
+
+
+@intrinsic
+def first_with(typing_context: Any, words: Any, index: Any, bit: Any) -> Any:
+    """`first_with(words, i, bit)`: the place of the first of `words[i : i + WINDOW]` with that bit, or `WINDOW`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = context.get_value_type(words.dtype)
+        window = builder.load(
+            builder.bitcast(_element(context, builder, signature, args), ir.VectorType(word, WINDOW).as_pointer()),
+            align=8,
+        )
+        to_sign = builder.sub(word(word.width - 1), context.cast(builder, args[2], bit, words.dtype))
+        signs = builder.shl(window, _spread(builder, to_sign, WINDOW))
+        found = _bits(builder, builder.icmp_signed("<", signs, ir.Constant(window.type, None)))
+        return builder.cttz(builder.or_(found, found.type(1 << WINDOW)), cgutils.true_bit)
+
+    return types.uint32(words, index, bit), generate
+
+
+@intrinsic
+def bit_count(typing_context: Any, word: Any) -> Any:
+    """`bit_count(word)`: how many of its bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.ctpop(args[0])
+
+    return word(word), generate

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from simplexnet._base.arrays import read_only
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet._base.jit import size
@@ -24,9 +25,8 @@ from simplexnet.geometry.locate.index import (
     scan,
     scan_slopes,
 )
-from simplexnet.geometry.locate.search_kernels import interpolate
 from simplexnet.maps.base import ErrorBound, Map, Outputs
-from simplexnet.maps.nodal_kernels import add_offsets
+from simplexnet.maps.nodal_kernels import add_offsets, interpolate
 from simplexnet.topology.complex import Complex
 
 if TYPE_CHECKING:
@@ -125,15 +125,15 @@ class NodalMap(Map):
 
     def at(self, location: Location, values: Floats | None = None) -> Floats:
         """(..., m) the map's values, or other vertex `values`, at places in the domain; NaN where the cell is -1."""
-        table, nodes = self.values if values is None else values, self.index.nodes
+        table, nodes = self.values if values is None else read_only(values), self.index.nodes
         cell = np.require(location.cell, np.int64, ["C", "W"]).ravel()
         weights = np.require(location.weights, np.float64, ["C", "W"]).reshape(-1, nodes.shape[1])
         if len(weights) != len(cell) or cell.max(initial=-1) >= len(nodes):
             raise InputError("this location is not in the map's domain")
         if table.ndim != 2 or len(table) != len(self.values):
             raise InputError(f"values must have shape ({len(self.values)}, m), not {table.shape}")
-        out, width = np.empty((len(cell), table.shape[1])), size(nodes.shape[1])
-        run_blocks(lambda a, b: interpolate(nodes, table, cell[a:b], weights[a:b], out[a:b], width), len(cell), BLOCK)
+        out = np.empty((len(cell), table.shape[1]))
+        run_blocks(lambda a, b: interpolate(nodes, table, cell[a:b], weights[a:b], out[a:b]), len(cell), BLOCK)
         out = self._with_cell_columns(out, cell) if values is None else out
         return out.reshape(*np.shape(location.cell), out.shape[1])
 
@@ -187,13 +187,13 @@ def evaluate(f: NodalMap, index: Index, rows: Array, reach: float, values: Float
 
     `index` has the map's own cells.
     """
-    nodes, width = index.nodes, size(index.nodes.shape[1])
+    nodes = index.nodes
     frames = f.frames if f.outside == "extend" else None
     out = np.empty((len(rows), f.n_outputs))
 
     def write(start: int, stop: int, x: Floats, found: Location) -> None:
         nodal = out[start:stop] if values.shape[1] == f.n_outputs else np.empty((len(x), values.shape[1]))
-        interpolate(nodes, values, found.cell, found.weights, nodal, width)
+        interpolate(nodes, values, found.cell, found.weights, nodal)
         if frames is not None:
             add_offsets(f.domain.points, nodes, frames, x, *found, nodal, size(f.n_inputs))
         if values.shape[1] < f.n_outputs:

@@ -1,9 +1,52 @@
-"""What a map does with located points, beyond interpolation."""
+"""What a map does with located points."""
 
 import numpy as np
 
 from simplexnet._base.checks import Floats, Ints
-from simplexnet._base.jit import Size, hot_kernel, scratch
+from simplexnet._base.jit import Size, hot_kernel, prefetch, scratch, size, with_columns
+
+GROUP = 64  # points whose cache misses overlap
+# Interpolation is compiled for each width of values up to this, which saves a third of its time.
+NARROW = 4
+
+
+def interpolate(cells: Ints, values: Floats, cell: Ints, weights: Floats, out: Floats) -> None:
+    """`out[i]` = the values at the corners of `cell[i]` mixed by `weights[i]`; NaN where the cell is -1."""
+    width = values.shape[1]
+    _interpolate(cells, values, cell, weights, out, size(cells.shape[1]), size(width if width <= NARROW else 0))
+
+
+@hot_kernel
+def _interpolate(
+    cells: Ints, values: Floats, cell: Ints, weights: Floats, out: Floats, corners: Size, columns: Size
+) -> None:
+    cells, weights = with_columns(cells, 0, corners), with_columns(weights, 0, corners)
+    values, out = with_columns(values, 0, columns), with_columns(out, 0, columns)
+    vertices, mixed = scratch(np.uint64, (corners,)), scratch(np.float64, NARROW)
+    for base in range(0, len(cell), GROUP):
+        rows = range(np.uint64(base), np.uint64(min(base + GROUP, len(cell))))
+        for row in rows:
+            prefetch(cells, cell[row] * len(corners))
+        for row in rows:
+            for corner in range(len(corners)):
+                prefetch(values, cells[np.uint64(max(cell[row], 0)), corner] * values.shape[1])
+        for row in rows:
+            for corner in range(len(corners)):
+                vertices[corner] = cells[np.uint64(max(cell[row], 0)), corner]
+            for column in range(values.shape[1]):
+                # Differences keep a constant field exact, and a large offset out of the products.
+                start, change = values[vertices[0], column], -0.0
+                for corner in range(1, len(corners)):
+                    change += weights[row, corner] * (values[vertices[corner], column] - start)
+                if len(columns):
+                    mixed[column] = start + change
+                else:
+                    out[row, column] = start + change
+            for column in range(len(columns)):
+                out[row, column] = mixed[column]
+            if cell[row] < 0:
+                for column in range(values.shape[1]):
+                    out[row, column] = np.nan
 
 
 @hot_kernel

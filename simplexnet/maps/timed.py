@@ -10,12 +10,11 @@ from numpy.typing import ArrayLike
 
 from simplexnet._base.checks import Array, Floats, Ints, frozen, real_array
 from simplexnet._base.errors import InputError
-from simplexnet._base.jit import size
 from simplexnet.geometry.locate.index import Index, Location, outside_error, scan, scan_slopes
-from simplexnet.geometry.locate.search_kernels import interpolate
 from simplexnet.geometry.rounding import RELATIVE_TOLERANCE, float_rounding
 from simplexnet.maps.base import EXACT, ErrorBound, Map, Outputs
 from simplexnet.maps.elements import ElementMap, cell_rows
+from simplexnet.maps.nodal_kernels import interpolate
 from simplexnet.maps.tables import kept_table
 from simplexnet.topology.complex import Complex
 
@@ -155,7 +154,7 @@ class TimeMap(Map):
         table = self.values.reshape(-1, self.values.shape[2]) if self.values.size else self.first.values
         rows = np.arange(len(cell))
         nodal = np.empty((len(cell), table.shape[1]))
-        interpolate(frozen(nodes), table, np.where(cell < 0, -1, rows), weights, nodal, size(nodes.shape[1]))
+        interpolate(frozen(nodes), table, np.where(cell < 0, -1, rows), weights, nodal)
         if not self.first.cell_columns:
             return nodal
         top = cell.clip(0, self.cell_values.shape[1] - 1)

@@ -3,6 +3,8 @@
 A node is one grid, as one row. A point x falls in the bin `first + strides . clip(axes (x - origin), 0, last)`:
 
     origin (D) | axes, each divided by its bin width (D, D) | last bin of each axis (D) | strides (D) | first
+
+A bin is halved five times, along each axis in turn, into the 32 parts that the entries of its list have a bit for.
 """
 
 import math
@@ -10,18 +12,30 @@ import math
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, scratch
+from simplexnet._base.jit import Size, hot_kernel, inline, scratch, size
+from simplexnet._base.simd import above, bit_count, load, multiply_add, splat, store
 from simplexnet.geometry.chart_kernels import differentiate, dot
+from simplexnet.geometry.locate.list_kernels import ALL_PARTS, PARTS, rank_cell
 
-# While a list is sorted, each entry holds a cell in its low bits and its rank above them.
-CELL_BITS = 27
-# A list is sorted in runs, which keeps a long one linear in time, by comparing several entries at once.
-RUN, LANES = 128, 8
-ROOM = RUN + LANES
+HALVINGS = PARTS.bit_length() - 1
+PART_SIZE = size(PARTS)
+MARGIN = 1e-5  # of a bin, for the rounding of float32
 
 
 @inline
-def coordinate(nodes: Floats, node: int, axis: int, x: Floats, row: int, space: Size) -> float:
+def _halvings(axis: int, space: Size) -> int:
+    """How often a bin is halved along an axis."""
+    return (HALVINGS + len(space) - 1 - axis) // len(space)
+
+
+@inline
+def _shift(axis: int, space: Size) -> int:
+    """The first of an axis's bits in the number of a part."""
+    return axis * (HALVINGS // len(space)) + min(axis, HALVINGS % len(space))
+
+
+@inline
+def _coordinate(nodes: Floats, node: int, axis: int, x: Floats, row: int, space: Size) -> float:
     """`x[row]` along one axis of a node, in bins."""
     ambient = len(space)
     total = nodes[node, ambient * (axis + 1)] * (x[row, 0] - nodes[node, 0])
@@ -31,17 +45,29 @@ def coordinate(nodes: Floats, node: int, axis: int, x: Floats, row: int, space: 
 
 
 @inline
-def clipped(nodes: Floats, node: int, axis: int, position: float, space: Size) -> int:
-    """The bin nearest to `position` along one axis. NaN gives the first."""
-    last = nodes[node, len(space) * (len(space) + 1) + axis]
+def _slab(nodes: Floats, node: int, axis: int, position: float, space: Size) -> int:
+    """The slab of parts nearest to `position` along one axis. NaN gives the first."""
+    last = nodes[node, len(space) * (len(space) + 1) + axis] + 0.99
     position = position if position > 0 else 0.0
-    return int(position if position < last else last)
+    return np.int32((position if position < last else last) * (1 << _halvings(axis, space)))
 
 
 @inline
-def stride(nodes: Floats, node: int, axis: int, space: Size) -> int:
+def _stride(nodes: Floats, node: int, axis: int, space: Size) -> int:
     """The step in bin number along an axis; one past the last axis, the node's first bin."""
-    return int(nodes[node, len(space) * (len(space) + 2) + axis])
+    return np.int32(nodes[node, len(space) * (len(space) + 2) + axis])
+
+
+@inline
+def place(nodes: Floats, node: int, x: Floats, row: int, space: Size) -> tuple[int, int]:
+    """The bin of a node that `x[row]` falls in, and the part of that."""
+    number, part = _stride(nodes, node, len(space), space), np.int32(0)
+    for axis in range(len(space)):
+        slab = _slab(nodes, node, axis, _coordinate(nodes, node, axis, x, row, space), space)
+        halvings = _halvings(axis, space)
+        number = np.int32(number + (slab >> halvings) * _stride(nodes, node, axis, space))
+        part = np.int32(part | (slab & (1 << halvings) - 1) << _shift(axis, space))
+    return number, part
 
 
 @inline
@@ -50,7 +76,7 @@ def _span(
 ) -> tuple[float, float]:
     low, high = np.inf, -np.inf
     for corner in range(len(corners)):
-        position = coordinate(nodes, node, axis, points, cells[cell, corner], space)
+        position = _coordinate(nodes, node, axis, points, cells[cell, corner], space)
         low, high = min(low, position), max(high, position)
     return low, high
 
@@ -113,129 +139,116 @@ def _half_spaces(
             swing += abs(slope)
             highest += max(slope, 0.0) + normals[k, axis] * (nodes[node, axis] - charts[cell, axis])
         planes[k, ambient] = highest
-        scale = 1 / swing
+        scale = 1 / (swing + 1e-300)  # A vertex has no facet to slope.
         for axis in range(ambient + 1):
             planes[k, axis] *= scale
 
 
 @inline
-def _narrow(start: int, stop: int, share: float, slope: float) -> tuple[int, int]:
-    """Cut a run of bins to about those where `share + slope * bin` is positive."""
-    if slope == 0:
-        return start, (stop if share > 0 else start)
-    crossing = int(min(max(-share / slope, start), stop))
-    return (crossing, stop) if slope > 0 else (start, min(crossing + 1, stop))
+def _narrow(start: int, stop: int, shares: Floats, reaches: Floats, facets: int) -> tuple[int, int]:
+    """Cut a run of bins to those where every share is positive. In `reaches[k]` bins, share k falls by 1."""
+    first, last = float(start), float(stop)
+    for k in range(facets):
+        crossing = (shares[k] + MARGIN) * reaches[k] + 1
+        first = crossing if (reaches[k] < 0) & (crossing > first) else first
+        last = crossing if (reaches[k] > 0) & (crossing < last) else last
+    return int(min(first, stop)), int(max(last, start))
 
 
 @inline
-def _rank(chance: float) -> int:
-    """From -16 for a chance of 1 to 15 for the least, two steps an octave, read off the float's bits."""
-    return min(2 * 1023 - int(np.float64(chance).view(np.int64) >> 51), 31) - 16
+def _part_tables(offsets: Array, before: Ints, space: Size) -> None:
+    """Along each axis: where each part starts in its bin, and the parts that are in the first 0, 1, 2, ... slabs."""
+    for axis in range(len(space)):
+        slabs = 1 << _halvings(axis, space)
+        for count in range(slabs + 1):
+            before[axis, count] = 0
+        for part in range(PARTS):
+            slab = part >> _shift(axis, space) & slabs - 1
+            offsets[axis, part] = slab / slabs
+            for count in range(slab + 1, slabs + 1):
+                before[axis, count] |= 1 << part
+
+
+@inline
+def _drops(planes: Floats, facets: int, offsets: Array, drops: Array, space: Size) -> None:
+    """For each of `_half_spaces`, its highest value in each part less its highest in the whole bin."""
+    for k in range(facets):
+        top = 0.0
+        for axis in range(len(space)):
+            top += max(planes[k, axis], 0.0) * (1 - 1 / (1 << _halvings(axis, space)))
+        drop = splat(np.float32(MARGIN - top))
+        for axis in range(len(space)):
+            drop = multiply_add(splat(np.float32(planes[k, axis])), load(offsets, axis * PARTS), drop)
+        store(drops, k * PARTS, drop)
+
+
+@inline
+def _between(before: Array, axis: int, index: int, low: Ints, high: Ints, space: Size) -> int:
+    """The parts of the bins at `index` along an axis that lie in the slabs from `low` to `high`."""
+    first, count = index << _halvings(axis, space), 1 << _halvings(axis, space)
+    start, stop = max(low[axis] - first, 0), min(high[axis] + 1 - first, count)
+    return before[axis, np.uint64(stop)] & ~before[axis, np.uint64(start)]
 
 
 @hot_kernel
 def rasterise(
     nodes: Floats, widths: Floats, owners: Array, members: Array, points: Floats, cells: Ints, charts: Floats,
-    pad: float, pairs: Array, counts: Array, corners: Size, space: Size,
+    pad: float, bins: Array, entries: Ints, counts: Array, corners: Size, space: Size,
 ) -> int:  # fmt: skip
-    """Write a (bin, ranked cell) pair for every bin of its owner that a member cell comes within `pad` of.
+    """Write an entry, and its bin, for every bin of its owner that a member cell comes within `pad` of.
 
-    Returns the number of pairs, which `counts` gives by member. Those beyond the room in `pairs` are dropped.
+    Returns the number of entries, which `counts` gives by member. Those beyond the room in `entries` are dropped.
     """
     ambient, inner = len(space), len(space) - 1
     facets = 2 * ambient + 2 - len(corners)
     planes = scratch(np.float64, (space + space + corners, space + space))
+    drops = scratch(np.float32, (space + space + corners, PART_SIZE))
     shares = scratch(np.float64, (space + space + corners,))
-    first = scratch(np.int64, (space,))
-    last = scratch(np.int64, (space,))
-    index = scratch(np.int64, (space,))
+    low, high, index = scratch(np.int64, (space,)), scratch(np.int64, (space,)), scratch(np.int64, (space,))
+    reaches = scratch(np.float64, (space + space + corners,))
+    offsets, before = scratch(np.float32, (space, PART_SIZE)), scratch(np.int64, (space, PART_SIZE + space))
+    _part_tables(offsets, before, space)
     total = 0
     for i in range(len(members)):
-        node, cell, before = owners[i], members[i], total
+        node, cell, earlier, covered = owners[i], members[i], total, 0
         runs = 1
         for axis in range(ambient):
-            low, high = _span(nodes, node, axis, points, cells, cell, corners, space)
-            margin = pad / widths[node, axis]
-            index[axis] = first[axis] = clipped(nodes, node, axis, low - margin, space)
-            last[axis] = clipped(nodes, node, axis, high + margin, space)
-            runs *= last[axis] - first[axis] + 1 if axis < inner else 1
-        rarity = 1 / (runs * (last[inner] - first[inner] + 1))  # A small cell is likelier, bin for bin.
+            least, most = _span(nodes, node, axis, points, cells, cell, corners, space)
+            margin, halvings = pad / widths[node, axis], _halvings(axis, space)
+            low[axis] = _slab(nodes, node, axis, least - margin, space)
+            high[axis] = _slab(nodes, node, axis, most + margin, space)
+            index[axis] = low[axis] >> halvings
+            runs *= (high[axis] >> halvings) - index[axis] + 1 if axis < inner else 1
         _half_spaces(charts, cell, nodes, node, widths, pad, planes, corners, space)
+        _drops(planes, facets, offsets, drops, space)
+        for k in range(facets):
+            reaches[k] = -1 / (planes[k, inner] + 1e-30)
         for _ in range(runs):
-            base = stride(nodes, node, ambient, space)
+            base, boxed = np.int64(_stride(nodes, node, ambient, space)), ALL_PARTS
             for axis in range(inner):
-                base += index[axis] * stride(nodes, node, axis, space)
+                base += index[axis] * _stride(nodes, node, axis, space)
+                boxed &= _between(before, axis, index[axis], low, high, space)
             for k in range(facets):
                 shares[k] = planes[k, ambient]
                 for axis in range(inner):
                     shares[k] += planes[k, axis] * index[axis]
-            start, stop = first[inner], last[inner] + 1
-            if stop - start > 6:
-                for k in range(facets):
-                    start, stop = _narrow(start, stop, shares[k], planes[k, inner])
+            start, stop = low[inner] >> _halvings(inner, space), (high[inner] >> _halvings(inner, space)) + 1
+            if stop - start > 3:
+                start, stop = _narrow(start, stop, shares, reaches, facets)
             for step in range(start, stop):
-                covered = 1.0
+                parts = np.uint32(ALL_PARTS)
                 for k in range(facets):
-                    share = min(max(shares[k] + planes[k, inner] * step, 0.0), 1.0)
-                    covered *= share * share * (3 - 2 * share)  # A plane cuts little from a bin's corner.
-                slot = min(total, len(pairs) - 1)
-                pairs[slot, 0] = base + step
-                pairs[slot, 1] = _rank(covered * rarity) << CELL_BITS | cell
-                total += covered > 0
+                    parts = np.uint32(parts & above(load(drops, k * PARTS), -shares[k] - planes[k, inner] * step))
+                met = np.int64(parts) & boxed & _between(before, inner, step, low, high, space)
+                slot = np.uint64(min(total, len(entries) - 1))
+                bins[slot], entries[slot] = base + step, np.int64(cell) << PARTS | met
+                total += met != 0
+                covered += bit_count(met)
             carry = True
             for axis in range(inner - 1, -1, -1):
                 index[axis] += carry
-                carry = index[axis] > last[axis]
-                index[axis] = first[axis] if carry else index[axis]
-        counts[i] = total - before
+                carry = index[axis] > high[axis] >> _halvings(axis, space)
+                index[axis] = low[axis] >> _halvings(axis, space) if carry else index[axis]
+        counts[i] = total - earlier
+        rank_cell(entries, earlier, min(total, len(entries)), covered)
     return total
-
-
-@hot_kernel
-def divide_shares(members: Array, counts: Array, shares: Array, sums: Array) -> None:
-    """Spread each cell's share over the `counts` entries that its memberships became. `sums` (k, 2) is zero."""
-    for i in range(len(members)):
-        sums[members[i], 0] += 1
-        sums[members[i], 1] += counts[i]
-    for cell in range(len(shares)):
-        if sums[cell, 1] > 0:
-            shares[cell] *= sums[cell, 0] / sums[cell, 1]
-
-
-@hot_kernel
-def count_pairs(pairs: Array, counts: Array) -> None:
-    """Add each pair to its bin's count."""
-    for i in range(len(pairs)):
-        counts[np.uint32(pairs[i, 0])] += 1
-
-
-@hot_kernel
-def place_pairs(pairs: Array, cursors: Array, entries: Array) -> None:
-    """Put each pair's cell at its bin's cursor."""
-    for i in range(len(pairs)):
-        number = np.uint32(pairs[i, 0])
-        entries[np.uint32(cursors[number])] = pairs[i, 1]
-        cursors[number] += 1
-
-
-@hot_kernel
-def rank_lists(starts: Array, entries: Array) -> None:
-    """Put the likeliest cells first in each list, and strip the ranks."""
-    ranked = scratch(np.int32, ROOM)
-    for b in range(len(starts) - 1):
-        first, stop = starts[b], starts[b + 1]
-        while stop - first > 1:
-            count = min(stop - first, RUN)
-            for i in range(count):
-                ranked[i] = entries[np.uint64(first + i)]
-            for lane in range(LANES):
-                ranked[np.uint64(count + lane)] = 2**31 - 1
-            for i in range(count):  # An entry's place is the number below it. Counting has no branch to mispredict.
-                entry, below = ranked[i], np.int32(0)
-                for group in range((count + LANES - 1) // LANES):
-                    for lane in range(LANES):
-                        below = np.int32(below + (ranked[np.uint64(group * LANES + lane)] < entry))
-                entries[np.uint64(first + below)] = entry
-            first += count
-    for i in range(starts[0], starts[-1]):
-        entries[np.uint64(i)] &= (1 << CELL_BITS) - 1

@@ -73,7 +73,7 @@ def lay_out(boxes: Boxes, rates: Floats, bins: Floats) -> Level:
     # Axes that would get less than one bin get one, and the others share the rest.
     longest_first = np.cumsum(-np.sort(-crossed), axis=1)
     scale = ((np.log(np.maximum(bins, 1))[:, None] - longest_first) / np.arange(1, rates.shape[1] + 1)).min(axis=1)
-    shapes = np.exp(crossed + scale[:, None]).round().clip(1)
+    shapes = np.exp(crossed + scale[:, None]).round().clip(1, 1 << 25)  # An axis's parts are counted in int32.
     widths = boxes.extents / shapes
     sizes = np.cumprod(shapes[:, ::-1], axis=1)[:, ::-1]
     origins = boxes.centres - (boxes.extents[:, None] @ boxes.axes)[:, 0] / 2

@@ -1,35 +1,57 @@
-"""Find the cell that contains each point, through the grids, and interpolate there."""
+"""Find the cell that contains each point, through the grids."""
 
 import math
 
 import numpy as np
 
 from simplexnet._base.checks import Array, Floats, Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
+from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch, with_columns
+from simplexnet._base.simd import WINDOW, first_with
 from simplexnet.geometry.chart_kernels import fetch_chart, squared_gap, weigh
-from simplexnet.geometry.locate.grid_kernels import clipped, coordinate, stride
+from simplexnet.geometry.locate.grid_kernels import place
+from simplexnet.geometry.locate.list_kernels import PARTS
 
 # A weight this far below zero is rounding, so a point on a shared face is inside either cell.
 SLACK = 1e-12
 
 # Points advance one memory access at a time in groups of this size, so that their cache misses overlap.
-GROUP = 256
+GROUP = 128
 
 
 @inline
-def _bin(nodes: Floats, node: int, x: Floats, row: int, space: Size) -> int:
-    number = stride(nodes, node, len(space), space)
-    for axis in range(len(space)):
-        position = coordinate(nodes, node, axis, x, row, space)
-        number += clipped(nodes, node, axis, position, space) * stride(nodes, node, axis, space)
-    return number
+def _seek(entries: Ints, charts: Floats, cursor: Array, stop: Array, part: Array, i: int, space: Size) -> int:
+    """The next cell or link in point `i`'s list that meets its part. Past the list's end, some cell that is usable."""
+    at = np.uint64(cursor[i])
+    while True:
+        passed = first_with(entries, at, part[i])
+        at += passed
+        if (passed < WINDOW) | (at >= stop[i]):
+            break
+    cursor[i] = at
+    found = entries[at if at < stop[i] else np.uint64(len(entries) - 1)] >> PARTS
+    fetch_chart(charts, found, space)
+    return found
+
+
+@inline
+def _keep(waiting: Array, count: int, chosen: Array) -> int:
+    """Move the `chosen` of the first `count` points in `waiting` to its front, and count them.
+
+    This has a loop of its own since a processor may hold back every load until it knows where each earlier store goes.
+    """
+    kept = np.uint64(0)
+    for k in range(count):
+        waiting[kept] = waiting[k]
+        kept += np.uint64(chosen[k])
+    return kept
 
 
 @inline
 def _settle(
-    entries: Array,
+    entries: Ints,
     start: int,
     stop: int,
+    part: int,
     charts: Floats,
     x: Floats,
     row: int,
@@ -44,99 +66,78 @@ def _settle(
     weights = scratch(np.float64, (corners,))
     best, smallest = -1, pad * pad
     for slot in range(start, stop):
-        least, off_plane = weigh(charts, entries[slot], x, row, weights, corners, space)
-        gap = squared_gap(charts, entries[slot], least, off_plane, corners, space)
+        if not entries[slot] >> part & 1:
+            continue
+        cell = entries[slot] >> PARTS
+        least, off_plane = weigh(charts, cell, x, row, weights, corners, space)
+        gap = squared_gap(charts, cell, least, off_plane, corners, space)
         if gap < smallest:
-            best, smallest = (entries[slot] if least >= 0 else -1), gap
+            best, smallest = (cell if least >= 0 else -1), gap
     return best
 
 
 @hot_kernel
 def search(
-    nodes: Floats, starts: Array, entries: Array, charts: Floats, rounding: float, pad: float, corners: Size,
+    nodes: Floats, starts: Array, entries: Ints, charts: Floats, rounding: float, pad: float, corners: Size,
     space: Size, x: Floats, cell: Ints, weights: Floats, distance: Floats,
 ) -> int:  # fmt: skip
     """Fill in each point's `cell`, `weights` and `distance`, and return how many were left at cell -1."""
-    embedded = len(corners) <= len(space)
+    embedded, weights = len(corners) <= len(space), with_columns(weights, 0, corners)
     local = scratch(np.float64, (corners,))
-    first = scratch(np.uint32, GROUP)
-    cursor = scratch(np.uint32, GROUP)
-    stop = scratch(np.uint32, GROUP)
-    waiting = scratch(np.uint32, GROUP)
-    grazed = scratch(np.bool_, GROUP)  # whether the point is within `pad` of a candidate's plane
+    first, cursor, stop = scratch(np.uint32, GROUP), scratch(np.uint32, GROUP), scratch(np.uint32, GROUP)
+    part, candidate, waiting = scratch(np.uint32, GROUP), scratch(np.int32, GROUP), scratch(np.uint32, GROUP)
+    again = scratch(np.bool_, GROUP)
     missed = 0
     for base in range(0, len(x), GROUP):
-        offset = np.uint64(base)
-        count = group = min(GROUP, len(x) - base)
+        offset, group = np.uint64(base), np.uint64(min(GROUP, len(x) - base))
+        points = with_columns(x, base, space)
         for i in range(group):
-            waiting[i] = i
-            cursor[i] = _bin(nodes, 0, x, offset + np.uint64(i), space)
-            prefetch(starts, cursor[i])
+            waiting[i], distance[offset + i] = i, 0.0
+        for i in range(group):
+            cursor[i], part[i] = place(nodes, 0, points, i, space)
+        count = group
         while count:  # Descend until each point's bin is a list of cells.
             for k in range(count):
                 i = waiting[k]
                 stop[i] = starts[cursor[i] + np.uint64(1)]
                 first[i] = cursor[i] = starts[cursor[i]]
                 prefetch(entries, cursor[i])
-            deeper = 0
+                prefetch(entries, cursor[i] + WINDOW - 1)
             for k in range(count):
                 i = waiting[k]
-                entry = entries[cursor[i]]
-                fetch_chart(charts, entry, space)
-                waiting[np.uint64(deeper)] = i
-                deeper += entry < 0
-            count = deeper
+                candidate[i] = _seek(entries, charts, cursor, stop, part, i, space)
+                again[k] = candidate[i] < 0
+            count = _keep(waiting, count, again)
             for k in range(count):
                 i = waiting[k]
-                cursor[i] = _bin(nodes, np.uint32(~entries[cursor[i]]), x, offset + i, space)
-                prefetch(starts, cursor[i])
-        count = group
+                cursor[i], part[i] = place(nodes, np.uint32(~candidate[i]), points, i, space)
+        count, lost = group, 0
         for i in range(group):
-            waiting[i], grazed[i] = i, False
+            waiting[i] = i
         while count:  # Test the next candidate of each point that has no cell yet, without a branch.
-            left = 0
             for k in range(count):
                 i = waiting[k]
-                row, candidate = offset + i, np.uint32(entries[cursor[i]])
-                least, off_plane = weigh(charts, candidate, x, row, local, corners, space)
-                inside = (least >= -SLACK) & (off_plane <= rounding * rounding)
-                cell[row] = np.int64(candidate) if inside else -1
+                tried = np.uint32(candidate[i])
+                least, off_plane = weigh(charts, tried, points, i, local, corners, space)
                 for corner in range(len(corners)):
-                    weights[row, corner] = local[corner]
-                if embedded:
-                    grazed[i] |= off_plane < pad * pad
+                    weights[offset + i, corner] = local[corner]
+                cell[offset + i] = tried
+                again[k] = not ((least >= -SLACK) & (off_plane <= rounding * rounding or not embedded))
+            left = _keep(waiting, count, again)
+            for k in range(left):
+                i = waiting[k]
                 cursor[i] += 1
-                waiting[np.uint64(left)] = i
-                left += (not inside) & (cursor[i] < stop[i])
-            count = left
-            for k in range(count):
-                fetch_chart(charts, entries[cursor[waiting[k]]], space)
-        for i in range(group):
-            row = offset + np.uint64(i)
-            distance[row] = 0.0
-            if embedded and cell[row] < 0 and grazed[i]:
-                cell[row] = _settle(entries, first[i], stop[i], charts, x, row, pad, corners, space)
+                candidate[i] = _seek(entries, charts, cursor, stop, part, i, space)
+                cell[offset + i] = -1
+                again[k] = cursor[i] < stop[i]
+            count = _keep(waiting, left, again)
+            lost += np.int64(left - count)
+        for i in range(group if embedded and lost else np.uint64(0)):
+            row = offset + i
+            if cell[row] < 0:
+                cell[row] = _settle(entries, first[i], stop[i], part[i], charts, x, row, pad, corners, space)
                 if cell[row] >= 0:
                     distance[row] = math.sqrt(weigh(charts, cell[row], x, row, weights[row], corners, space)[1])
-            missed += cell[row] < 0
+                    lost -= 1
+        missed += lost
     return missed
-
-
-@hot_kernel
-def interpolate(cells: Ints, values: Floats, cell: Ints, weights: Floats, out: Floats, corners: Size) -> None:
-    """`out[i]` = the values at the corners of `cell[i]` mixed by `weights[i]`; NaN where the cell is -1."""
-    width = values.shape[1]
-    vertices = scratch(np.uint64, (corners,))
-    for row in range(len(cell)):
-        if row + 32 < len(cell):
-            prefetch(cells, cell[row + 32] * len(corners))
-            for corner in range(len(corners)):
-                prefetch(values, cells[np.uint64(max(cell[row + 16], 0)), corner] * width)
-        for corner in range(len(corners)):
-            vertices[corner] = cells[np.uint64(max(cell[row], 0)), corner]
-        for column in range(width):
-            # Differences keep a constant field exact, and a large offset out of the products.
-            start, change = values[vertices[0], column], 0.0
-            for corner in range(1, len(corners)):
-                change += weights[row, corner] * (values[vertices[corner], column] - start)
-            out[row, column] = start + change if cell[row] >= 0 else np.nan

@@ -7,6 +7,8 @@ from scipy.optimize import nnls
 from scipy.spatial import Delaunay
 
 import simplexnet as sn
+from simplexnet._base.arrays import read_only
+from simplexnet.geometry.locate.locator import grid_search
 
 
 def soup(rng, dim, ambient, cells=60):
@@ -43,7 +45,7 @@ def list_lengths(locator, x):
     for _ in range(grid.depth + 1):
         index = np.einsum("nij,nj->ni", axes[node], x - origins[node]).clip(0, last[node]).astype(int)
         bins = (firsts[node] + (index * strides[node]).sum(axis=1)).astype(int)
-        entry = grid.entries[grid.starts[bins]]
+        entry = grid.entries[grid.starts[bins]] >> 32
         node = np.where(entry < 0, ~entry, node)
     return np.diff(grid.starts)[bins]
 
@@ -95,6 +97,24 @@ def test_lists_stay_short_on_hard_meshes(make):
     found = locator(x)
     np.testing.assert_allclose(position(K, found), x, atol=4 * locator.rounding, rtol=0)
     assert list_lengths(locator, x).mean() < 30
+
+
+@pytest.mark.parametrize(("dim", "ambient"), [(0, 2), (1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (4, 4), (5, 5)])
+@pytest.mark.parametrize("shift", [0, 5e3])
+def test_the_grids_alone_find_every_point_in_a_cell(dim, ambient, shift):
+    """The tree would hide a part of a bin that is wrongly left out of an entry."""
+    rng = np.random.default_rng(dim + ambient)
+    K = soup(rng, dim, ambient)
+    K = K.with_points(K.points + shift)
+    x = read_only(np.vstack([points_in(K, rng, 20_000), K.points[K.cells[:, 0]]]))
+    assert grid_search(sn.Locator(K), x)[1] == 0
+
+
+@pytest.mark.parametrize("make", [graded_disc, fan, turned_slivers, far_apart])
+def test_nested_grids_alone_find_every_point_in_a_cell(make):
+    rng = np.random.default_rng(1)
+    K = make(rng, 10_000)
+    assert grid_search(sn.Locator(K), read_only(points_in(K, rng, 50_000)))[1] == 0
 
 
 def test_a_rotated_square_contains_its_vertices_and_edges():
