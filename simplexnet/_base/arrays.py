@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from simplexnet._base.checks import Array, Floats, Ints, frozen
 
-CACHE_LINE = 64  # bytes
+CACHE_LINE, HUGE_PAGE = 64, 1 << 21  # bytes
 
 
 def read_only(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
@@ -15,10 +15,15 @@ def read_only(array: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     return frozen(np.ascontiguousarray(array, dtype).view())
 
 
-def aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """An empty array that starts on a cache line. NumPy's large blocks get huge pages, and torch's do not."""
-    memory = np.empty(math.prod(shape) * dtype.itemsize + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % CACHE_LINE)
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """An empty array that starts on a cache line or, if it is large, lies wholly in huge pages.
+
+    NumPy asks for those and torch does not. The ends of a plain array miss them, and take a fault every 4 kB.
+    """
+    count = math.prod(shape) * np.dtype(dtype).itemsize
+    unit = HUGE_PAGE if count >= HUGE_PAGE else CACHE_LINE
+    memory = np.empty(count + 2 * unit, np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.__array_interface__["data"][0] % unit)
 
 
 def in_space(vectors: Array, columns: int = 3) -> Array:

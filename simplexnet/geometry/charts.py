@@ -38,7 +38,7 @@ def build_charts(K: Complex) -> Charts:
     """Factorise every cell of `K`."""
     count, ambient = len(K.cells), K.ambient_dim
     width = ambient * (ambient + 1) + K.dim * (K.dim - 1) // 2 + 1
-    rows = aligned((count, width), np.dtype(np.float64))
+    rows = aligned((count, width), np.float64)
     usable = np.empty(count, dtype=bool)
     sizes = size(K.dim + 1), size(ambient)
     run_blocks(lambda a, b: fill_charts(K.points, K.cells[a:b], rows[a:b], usable[a:b], *sizes), count, 1 << 14)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simplexnet._base.arrays import read_only
+from simplexnet._base.arrays import aligned, read_only
 from simplexnet._base.checks import Array, Ints
 from simplexnet.topology import adjacency_kernels as kernels
 from simplexnet.topology.complex import Complex
@@ -45,21 +45,18 @@ def components(K: Complex) -> Ints:
 
 def facet_uses(facets: Ints, count: int) -> Ints:
     """(count, 2) how many places in `facets` name each facet, and the XOR of their flat indices."""
-    uses = np.zeros((count, 2), np.int64)
+    uses = aligned((count, 2), np.int64)
+    uses.fill(0)
     kernels.tally(read_only(facets), uses)
     return uses
 
 
 def facet_pairs(facets: Ints) -> tuple[Ints, Ints]:
     """The flat indices in `facets` (simplices, corners) of the two uses of each facet that has just two."""
-    pairs = paired_slots(facets, facet_uses(facets, facets.max(initial=-1) + 1))
-    return pairs[:, 0], pairs[:, 1]
-
-
-def paired_slots(facets: Ints, uses: Ints) -> Ints:
-    """(pairs, 2) as `facet_pairs`, given the `facet_uses`."""
+    uses = facet_uses(facets, facets.max(initial=-1) + 1)
     pairs = np.empty((len(uses) + 1, 2), np.int64)
-    return pairs[: kernels.pair(read_only(facets).ravel(), uses, pairs)]
+    count = kernels.pair(read_only(facets).ravel(), uses, pairs)
+    return pairs[:count, 0], pairs[:count, 1]
 
 
 def sheets(facets: Ints, signs: Ints) -> Sheets:

@@ -1,5 +1,7 @@
 """Kernels that follow incidences. A slot is a place in a flattened (simplices, corners) array of facets."""
 
+import numpy as np
+
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.jit import hot_kernel, inline, prefetch
 
@@ -15,9 +17,10 @@ def place_in(rows: Ints, row: int, value: int, width: int = 0) -> int:
 
 @inline
 def _root(parents: Ints, node: int) -> int:
-    while parents[node] != node:
-        parents[node] = parents[parents[node]]
-        node = parents[node]
+    while parents[np.uint64(node)] != node:
+        above = parents[np.uint64(parents[np.uint64(node)])]
+        parents[np.uint64(node)] = above
+        node = above
     return node
 
 
@@ -28,10 +31,10 @@ def join(rows: Ints, parents: Ints) -> None:
         root = _root(parents, rows[row, 0])
         for i in range(1, rows.shape[1]):
             other = _root(parents, rows[row, i])
-            parents[max(root, other)] = min(root, other)
+            parents[np.uint64(max(root, other))] = min(root, other)
             root = min(root, other)
     for node in range(len(parents)):
-        parents[node] = parents[parents[node]]
+        parents[node] = parents[np.uint64(parents[node])]
 
 
 @hot_kernel
@@ -43,8 +46,9 @@ def tally(facets: Ints, uses: Ints) -> None:
     corners = facets.shape[1]
     for simplex in range(len(facets)):
         for i in range(corners):
-            uses[facets[simplex, i], 0] += 1
-            uses[facets[simplex, i], 1] ^= simplex * corners + i
+            facet = np.uint64(facets[simplex, i])
+            uses[facet, 0] += 1
+            uses[facet, 1] ^= simplex * corners + i
 
 
 @hot_kernel
@@ -84,7 +88,7 @@ def collapse(facets: Ints, uses: Ints, holes: Ints, queue: Ints, tail: int, aliv
             facet_alive[free] = False
         alive[simplex] = False
         for i in range(corners):
-            facet = facets[simplex, i]
+            facet = np.uint64(facets[np.uint64(simplex), i])
             uses[facet, 0] -= 1
             uses[facet, 1] ^= simplex * corners + i
             queue[tail] = facet

@@ -3,18 +3,20 @@
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from simplexnet._base.arrays import read_only
-from simplexnet._base.checks import Ints
+from simplexnet._base.arrays import aligned, read_only
+from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import LimitError
-from simplexnet._base.jit import size
+from simplexnet._base.jit import Kernel, size
+from simplexnet._base.threads import run_blocks
 from simplexnet.topology import faces_kernels as kernels
 
 MAX_FACES = 500_000_000  # counted with repeats; each takes 24 bytes while they are sorted
 MAX_CORNERS = 50_000_000  # of one simplex's faces of one dimension; a simplex with up to 24 corners has fewer
+BLOCK = 1 << 16  # faces a call of a kernel
 
 
 class Faces(NamedTuple):
@@ -110,18 +112,47 @@ def _sort_faces(blocks: Sequence[Ints], spans: list[slice], width: int, n: int) 
     fit in one integer, which is usually all of them.
     """
     bits = (n - 1).bit_length() or 1
-    ranks, keys, order = (np.empty(spans[-1].stop, np.int64) for _ in range(3))
-    prefixes = np.arange(n)[:, None].copy()
-    while (first := prefixes.shape[1]) < width:
-        stop = min(width, first + 63 // bits)
+    buckets, keys = (aligned((spans[-1].stop,), np.int64) for _ in range(2))
+    places, ranks = aligned((2, len(keys)), np.int32)
+
+    def over_faces(kernel: Kernel, settings: tuple[Any, ...], slots: list[Array], *shared: Array) -> None:
         for block, span in zip(blocks, spans, strict=True):
             if span.stop > span.start:
                 subsets = corner_subsets(block.shape[1], width)
-                kernels.pack_keys(block, subsets, size(width), first, stop, bits, ranks[span], keys[span])
-        ends = np.zeros(len(prefixes), np.int64)
-        largest = kernels.group_slots(ranks, ends, order)
-        work = np.empty((4, 4 << largest.bit_length()), np.int64)
-        longer = np.empty((kernels.rank_keys(keys, ends, order, work, ranks), stop), np.int64)
-        kernels.unpack_keys(prefixes, ends, order, bits, longer)
-        prefixes = longer
-    return prefixes, ranks
+                rows = [array[span].reshape(len(block), -1) for array in slots]
+                _by_rows(kernel, block, (subsets, size(width), *settings), rows, *shared)
+
+    over_faces(kernels.least_vertices, (), [buckets])
+    prefixes = np.arange(n)[:, None].copy()
+    while (first := prefixes.shape[1]) < width:
+        stop = min(width, first + 63 // bits)
+        starts = np.zeros(len(prefixes) + 1, np.int32)
+        kernels.arrive(buckets, starts[1:], places)
+        np.cumsum(starts, out=starts)
+        over_faces(kernels.pack_keys, (first, stop, bits, starts), [buckets, places], keys)
+        prefixes, firsts = _distinct(prefixes, starts, keys, bits, stop, ranks)
+        _by_rows(kernels.number_slots, places, (firsts, ranks), [buckets])
+    return prefixes, buckets
+
+
+def _by_rows(kernel: Kernel, rows: Array, settings: tuple[Any, ...], beside: list[Array], *shared: Array) -> None:
+    """Call a kernel on blocks of `rows`, and of the arrays `beside` them."""
+    step = BLOCK * len(rows) // beside[0].size + 1
+    run_blocks(lambda a, b: kernel(rows[a:b], *settings, *(array[a:b] for array in beside), *shared), len(rows), step)
+
+
+def _distinct(prefixes: Ints, starts: Array, keys: Ints, bits: int, width: int, ranks: Array) -> tuple[Ints, Array]:
+    """The prefixes lengthened by each of their distinct keys, and the first row that each gives. Fills in `ranks`."""
+    firsts, step = np.zeros_like(starts), BLOCK * len(prefixes) // len(keys) + 1
+
+    def rank(a: int, b: int) -> None:
+        work = np.empty((3, 4 << int(np.diff(starts[a : b + 1]).max()).bit_length()), np.int64)
+        kernels.rank_keys(keys, starts[a : b + 1], work, ranks, firsts[a + 1 : b + 1])
+
+    def unpack(a: int, b: int) -> None:
+        kernels.unpack_keys(prefixes[a:b], starts[a:b], firsts[a : b + 1], keys, bits, size(width), longer)
+
+    run_blocks(rank, len(prefixes), step)
+    longer = aligned((int(np.cumsum(firsts, out=firsts)[-1]), width), np.int64)
+    run_blocks(unpack, len(prefixes), step)
+    return longer, firsts

@@ -1,23 +1,46 @@
-"""Kernels of the face enumeration: a counting sort on the first vertex, then a hash and a sort a bucket."""
+"""Kernels of the face enumeration: a counting sort on the first vertex, then a hash and a sort a bucket.
+
+A slot is one face of one simplex. Only `arrive` sees all slots at once; the others run on blocks, side by side.
+"""
 
 import numpy as np
 
-from simplexnet._base.checks import Ints
-from simplexnet._base.jit import Size, hot_kernel, inline, prefetch, scratch
+from simplexnet._base.checks import Array, Ints
+from simplexnet._base.jit import Size, hot_kernel, inline, scratch
 
 GOLDEN = 0x61C8864680B583EB  # 2**64 times the golden ratio's square inverse, for Fibonacci hashing
 
 
 @hot_kernel
-def pack_keys(
-    block: Ints, subsets: Ints, width: Size, first: int, stop: int, bits: int, buckets: Ints, keys: Ints
-) -> None:
-    """Sort each face's vertices, and pack those at `first:stop` into its key.
+def least_vertices(block: Ints, subsets: Ints, width: Size, buckets: Ints) -> None:
+    """Each face's smallest vertex, which is its first bucket."""
+    for row in range(len(block)):
+        for subset in range(len(subsets)):
+            least = block[row, np.uint64(subsets[subset, 0])]
+            for i in range(1, len(width)):
+                least = min(least, block[row, np.uint64(subsets[subset, i])])
+            buckets[row, subset] = least
 
-    In the first round (`first` is 1) the smallest vertex becomes the face's bucket.
-    """
+
+@hot_kernel
+def arrive(buckets: Ints, counts: Array, places: Array) -> None:
+    """Give each slot its place within its bucket. `counts` starts as zeros."""
+    for slot in range(len(buckets)):
+        bucket = np.uint64(buckets[slot])
+        places[slot] = count = counts[bucket]
+        counts[bucket] = count + 1
+
+
+@hot_kernel
+def pack_keys(
+    block: Ints, subsets: Ints, width: Size, first: int, stop: int, bits: int, starts: Array, buckets: Ints,
+    places: Array, keys: Ints,
+) -> None:  # fmt: skip
+    """Sort each face's vertices, and pack those at `first:stop` into its place in `keys`, which is made absolute."""
     face = scratch(np.int64, (width,))
-    slot = 0
+    for row in range(len(block)):
+        for subset in range(len(subsets)):
+            places[row, subset] += starts[np.uint64(buckets[row, subset])]
     for row in range(len(block)):
         for subset in range(len(subsets)):
             for i in range(len(width)):
@@ -29,28 +52,7 @@ def pack_keys(
             for i in range(1, len(width)):
                 if first <= i < stop:
                     key = key << bits | face[i]
-            keys[slot] = key
-            if first == 1:
-                buckets[slot] = face[0]
-            slot += 1
-
-
-@hot_kernel
-def group_slots(buckets: Ints, ends: Ints, order: Ints) -> int:
-    """Counting sort: list the slots in `order` by bucket. `ends` starts as zeros. Gives the largest size."""
-    for bucket in buckets:
-        ends[np.uint64(bucket)] += 1
-    total = largest = 0
-    for bucket in range(len(ends)):
-        count = ends[bucket]
-        ends[bucket] = total
-        total += count
-        largest = max(largest, count)
-    for slot in range(len(buckets)):
-        at = np.uint64(buckets[slot])
-        order[np.uint64(ends[at])] = slot
-        ends[at] += 1
-    return largest
+            keys[np.uint32(places[row, subset])] = key
 
 
 @inline
@@ -78,55 +80,47 @@ def _shell_sort(values: Ints, start: int, stop: int) -> None:
 
 
 @hot_kernel
-def rank_keys(keys: Ints, ends: Ints, order: Ints, work: Ints, ranks: Ints) -> int:
-    """Number the distinct (bucket, key) pairs in ascending order, and give their count.
+def rank_keys(keys: Ints, starts: Array, work: Ints, ranks: Array, counts: Array) -> None:
+    """Rank each key among the distinct ones of its bucket, count those, and leave them sorted at the bucket's start.
 
-    Each slot's number goes to `ranks`. Then `order` starts with the distinct keys, and `ends` delimits
-    them by bucket. `work` is (4, a power of two at least four times the largest bucket).
+    `work` is (3, a power of two at least four times the largest bucket).
     """
-    table, numbers, places, distinct = work[0], work[1], work[2], work[3]
+    table, numbers, places = work[0], work[1], work[2]
     table[:] = -1
-    start = total = 0
-    for bucket in range(len(ends)):
-        stop = ends[bucket]
+    for bucket in range(len(counts)):
+        start, count = np.int64(starts[bucket]), np.int64(starts[bucket + 1] - starts[bucket])
         mask = min(len(table) - 1, 1023)
-        while mask < 2 * (stop - start):
+        while mask < 2 * count:
             mask += mask + 1
-        found = 0
-        for i in range(stop - start):
-            ahead = order[np.uint64(min(start + i + 24, len(order) - 1))]
-            prefetch(keys, ahead)
-            prefetch(ranks, ahead)
-            key = keys[np.uint64(order[np.uint64(start + i)])]
-            place = _probe(table, mask, key)
-            distinct[np.uint64(found)] = key
-            found += table[place] < 0
+        end = start
+        for i in range(count):
+            key = keys[np.uint64(start + i)]
+            places[i] = place = _probe(table, mask, key)
+            keys[np.uint64(end)] = key
+            end += table[place] < 0
             table[place] = key
-            places[i] = place
-        _shell_sort(distinct, 0, found)
-        for i in range(found):
-            numbers[_probe(table, mask, distinct[i])] = total + i
-        for i in range(stop - start):
-            ranks[np.uint64(order[np.uint64(start + i)])] = numbers[np.uint64(places[i])]
+        _shell_sort(keys, start, end)
+        for i in range(end - start):
+            numbers[_probe(table, mask, keys[np.uint64(start + i)])] = i
+        for i in range(count):
+            ranks[np.uint64(start + i)] = numbers[np.uint64(places[i])]
             table[np.uint64(places[i])] = -1
-        for i in range(found):
-            order[np.uint64(total + i)] = distinct[i]
-        total += found
-        ends[bucket] = total
-        start = stop
-    return total
+        counts[bucket] = end - start
 
 
 @hot_kernel
-def unpack_keys(prefixes: Ints, ends: Ints, keys: Ints, bits: int, rows: Ints) -> None:
-    """Write each distinct face: its bucket's prefix, then the vertices in its key."""
-    known, start = prefixes.shape[1], 0
-    for bucket in range(len(ends)):
-        for row in range(start, ends[bucket]):
-            for i in range(known):
-                rows[row, i] = prefixes[bucket, i]
-            key = keys[row]
-            for i in range(rows.shape[1] - 1, known - 1, -1):
-                rows[row, i] = key & (1 << bits) - 1
+def unpack_keys(prefixes: Ints, starts: Array, firsts: Array, keys: Ints, bits: int, width: Size, rows: Ints) -> None:
+    """Write each distinct face, from row `firsts[bucket]` on: its bucket's prefix, then the vertices in its key."""
+    for bucket in range(len(prefixes)):
+        for i in range(firsts[bucket + 1] - firsts[bucket]):
+            row, key = np.uint64(firsts[bucket] + i), keys[np.uint64(starts[bucket] + i)]
+            for column in range(len(width) - 1, -1, -1):
+                rows[row, column] = prefixes[bucket, column] if column < prefixes.shape[1] else key & (1 << bits) - 1
                 key >>= bits
-        start = ends[bucket]
+
+
+@hot_kernel
+def number_slots(places: Array, firsts: Array, ranks: Array, buckets: Ints) -> None:
+    """Replace each slot's bucket by the row of its face."""
+    for slot in range(len(buckets)):
+        buckets[slot] = firsts[np.uint64(buckets[slot])] + ranks[np.uint32(places[slot])]

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 from simplexnet._base.checks import Floats, Ints, finite_rows, frozen, whole
 from simplexnet._base.errors import InputError
 from simplexnet._base.threads import interruptible
-from simplexnet.topology.adjacency import facet_pairs, facet_uses, paired_slots, roots, sheets
+from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.faces import check_face_counts, enumerate_faces, level_below
+from simplexnet.topology.faces import check_face_counts, enumerate_faces
 
 LARGEST_FIELD = 46337  # gudhi's limit
 _NONE = np.empty(0, np.int64)
@@ -46,7 +46,7 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     simplices = K.simplices(K.dim)
     stuck: list[Ints] = []
     for dim in range(K.dim, 1, -1):
-        below, facets = level_below(K.blocks, simplices)
+        below, (facets, *_) = enumerate_faces([simplices, *(b for b in K.lower if b.shape[1] == dim)], dim - 1)
         level = _Level(facets, len(below))
         if dim == 2 and not stuck and field == 2 and level.uses[:, 0].max(initial=0) <= 2:
             # A surface needs no collapse: each closed sheet is a cycle, and every other triangle fills a loop.
@@ -64,8 +64,8 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
             betti[dim - 1] -= len(twisted)
             level.collapse(holes=left[np.append(cycles, twisted)])
         if level.alive.any():
-            stuck.append(simplices[level.alive])
-        simplices = below[level.facet_alive]
+            stuck.append(simplices.compress(level.alive, axis=0))
+        simplices = below.compress(level.facet_alive, axis=0)
     rest = [*stuck, simplices, *(block for block in K.lower if block.shape[1] == 1)]
     vertices = enumerate_faces(rest, 0)
     count = len(vertices.simplices)
@@ -90,9 +90,10 @@ class _Level:
         return np.flatnonzero(self.uses[:, 0] == 1)
 
     def closed_sheets(self) -> int:
-        corners = self.facets.shape[1]
-        first = roots(len(self.facets), [paired_slots(self.facets, self.uses) // corners])
-        return int((first == np.arange(len(first))).sum()) - len(np.unique(first[self.uses[self.free(), 1] // corners]))
+        """How many sheets have no free facet, where no facet has over two simplices."""
+        first = roots(len(self.uses), [self.facets])
+        leads = np.flatnonzero(first == np.arange(len(first)))
+        return int((self.uses[leads, 0] > 0).sum()) - len(np.unique(first[self.free()]))
 
     def collapse(self, free: Ints = _NONE, holes: Ints = _NONE) -> None:
         queue = np.empty(len(self.uses) + 1, np.int64)

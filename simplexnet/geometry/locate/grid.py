@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet._base.simd import WINDOW
 from simplexnet._base.threads import run_blocks
@@ -65,9 +66,13 @@ def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
         crowded = builder.crowded(lists) if len(nodes) <= MAX_DEPTH else np.empty(0, np.int64)
         regions, (lists, waiting) = level.boxes(crowded), _hand_down(lists, crowded, sum(map(len, nodes)))
         done.append(lists)
-    starts = np.concatenate([np.zeros(1, np.int32), *(lists.lengths for lists in done)])
-    entries = np.concatenate([*(lists.entries for lists in done), sentinel])
+    starts = _joined([np.zeros(1, np.int32), *(lists.lengths for lists in done)])
+    entries = _joined([*(lists.entries for lists in done), sentinel])
     return Grid(np.concatenate(nodes), np.cumsum(starts, out=starts), entries, len(nodes) - 1, pad)
+
+
+def _joined(parts: list[Array]) -> Array:
+    return np.concatenate(parts, out=aligned((sum(map(len, parts)),), parts[0].dtype))
 
 
 class _Builder:

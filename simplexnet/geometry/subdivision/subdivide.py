@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, overload
 
 import numpy as np
 
+from simplexnet._base.arrays import aligned
 from simplexnet._base.checks import Array, Floats, Ints, one_of, whole, within_limit
 from simplexnet._base.errors import LimitError
 from simplexnet._base.threads import run_blocks
@@ -150,7 +151,7 @@ def _split(K: Complex, method: str, dims: range) -> Complex:
     offsets = [0, *itertools.accumulate((len(f.simplices) for f in faces), initial=K.n_vertices)]
     points = None
     if not K.is_abstract:
-        points = np.empty((offsets[-1], K.ambient_dim))
+        points = aligned((offsets[-1], K.ambient_dim), np.float64)
         points[: K.n_vertices] = K.points
         for found, offset in zip(faces, offsets[1:], strict=False):
             _barycentres(K.points, found.simplices, points[offset:])
@@ -169,7 +170,7 @@ def _stamp(faces: list[Ints], offsets: list[int], patterns: Ints, choices: Ints)
     """The children of each simplex. `faces` has its corners, its edges and so on: together, its nodes."""
     columns = [0, *itertools.accumulate(f.shape[1] for f in faces)]
     flat = patterns.reshape(len(patterns), math.prod(patterns.shape[1:]))
-    children = np.empty((len(choices), flat.shape[1]), np.int64)
+    children = aligned((len(choices), flat.shape[1]), np.int64)
 
     def work(start: int, stop: int) -> None:
         nodes = np.empty((stop - start, columns[-1]), np.int64)
