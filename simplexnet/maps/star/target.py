@@ -89,9 +89,7 @@ class Target:
         slots, across = facet_pairs(L.faces(L.dim - 1).of_blocks[0]), np.full(L.cells.shape, -1)
         across.flat[slots[0]], across.flat[slots[1]] = slots[1] // (L.dim + 1), slots[0] // (L.dim + 1)
         ends = (nearest if self.curved else self.mesh.roots[nearest]).tolist()
-        return np.array(
-            [_halfway(L, across, a, b, y, reach) for (a, b), y in zip(ends, pairs.mean(axis=1), strict=True)]
-        )
+        return np.array([_halfway(L, across, *cells, tips, reach) for cells, tips in zip(ends, pairs, strict=True)])
 
     def lower_rooms(self, hulls: kernels.Hulls, nearest: Ints) -> None:
         """Lower the hulls' rooms to what the cells around them leave.
@@ -111,15 +109,20 @@ class Target:
         kernels.lower_rooms(hulls, pairs, L.points, L.cells, *sizes)
 
 
-def _halfway(L: Complex, across: Ints, start: int, goal: int, y: Floats, reach: float) -> Floats:
-    """The closest point to `y` on the middle facet of the way from one cell to another that stays nearest to `y`."""
-    sides = corner_subsets(L.dim + 1, L.dim)[:, [0, -1]]
+def _halfway(L: Complex, across: Ints, start: int, goal: int, tips: Floats, reach: float) -> Floats:
+    """Of the points where a way between two `tips` crosses facets, the one that best halves its length.
+
+    The way goes from the cell `start` to `goal`, and stays as near as it can to the middle of the tips. A tip may
+    itself lie on a facet, so the middle crossing by count could be that tip again.
+    """
+    sides, y = corner_subsets(L.dim + 1, L.dim)[:, [0, -1]], tips.mean(axis=0)
     waiting: list[tuple[float, int, list[list[float]]]] = [(0.0, start, [])]
     seen: set[int] = set()
     while waiting and len(seen) < MOST_SEARCHED:
         cost, cell, way = heapq.heappop(waiting)
         if cell == goal and way:
-            return np.array(way[len(way) // 2])
+            walked = lengths(np.diff([tips[0], *way, tips[1]], axis=0)).cumsum()
+            return np.array(way[np.abs(walked[:-1] - walked[-1] / 2).argmin()])
         if cell not in seen and cell != goal:
             seen.add(cell)
             tails, heads = L.points[L.cells[cell, sides.T]]

@@ -218,10 +218,13 @@ def test_wrong_arguments(options, message):
 
 
 @pytest.mark.parametrize("eps", [0.2, 0.1])
-def test_an_image_that_cuts_across_a_sharp_pleat_is_drawn_round_it(eps):
+@pytest.mark.parametrize("seed", range(2))
+def test_an_image_that_cuts_across_a_sharp_pleat_is_drawn_round_it(eps, seed):
+    """The order of the cells decides which of two holds a point on their edge, and must not matter."""
     profile = np.array([[0, 0], [0.48, 0], [0.49, 0.03], [0.5, 0.06], [0.51, 0.03], [0.52, 0], [1, 0]])
     L = sn.box([0, 0], [1, 1], (6, 2))
     L = L.with_points(np.column_stack([profile.repeat(3, axis=0), L.points[:, 1]])[:, [0, 2, 1]])
+    L = sn.Complex(np.random.default_rng(seed).permutation(L.cells), L.points)
     f = sn.approximate("x, y, 0.01", SQUARE, eps, target=L)
     x = f.sample_points(20_000)
     assert np.linalg.norm(f(x) - np.c_[x, np.full(len(x), 0.01)], axis=1).max() <= f.error.value <= eps
