@@ -1,8 +1,12 @@
 """Run benchmarks and print a Markdown table for each, then the worst ratios."""
 
 import argparse
+import itertools
 import os
 import pkgutil
+import sys
+import time
+import traceback
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -21,15 +25,22 @@ options = parser.parse_args()
 for variable in ("NUMBA_NUM", "OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "IGL_NUM", "VTK_SMP_MAX"):
     os.environ[f"{variable}_THREADS"] = str(options.threads)
 
-ratios = []
-for suite in options.suites:
-    for size in options.size:
-        print(f"\n### {suite}, {size}, threads: {options.threads}\n", flush=True)
-        # In a process of its own, a suite's peak memory is its own, and no other's threads or heap disturb it.
-        with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            rows = process.submit(table, suite, size).result()
-        ratios += [(row.speedup, f"{row.what} ({suite}, {size}), beside {row.peer}") for row in rows if row.speedup]
+ratios, failed = {size: [] for size in options.size}, []
+for size, suite in itertools.product(options.size, options.suites):
+    print(f"\n### {suite}, {size}, threads: {options.threads}\n", flush=True)
+    start = time.perf_counter()
+    # In a process of its own, a suite's peak memory is its own, and no other's threads or heap disturb it.
+    with ProcessPoolExecutor(1, get_context("spawn")) as process:
+        result = process.submit(table, suite, size)
+    if error := result.exception():
+        traceback.print_exception(error)
+        failed.append(f"{suite} ({size})")
+    else:
+        ratios[size] += [(r.speedup, f"{r.what} ({suite}), beside {r.peer}") for r in result.result() if r.speedup]
+    print(f"\nThis took {time.perf_counter() - start:.0f} s.", flush=True)
 
-print("\n### The worst ratios\n")
-for ratio, what in sorted(ratios)[:10]:
-    print(f"- {ratio:.3g}x: {what}")
+for size, found in ratios.items():
+    print(f"\n### The worst ratios, {size}\n")
+    for ratio, what in sorted(found)[:10]:
+        print(f"- {ratio:.3g}x: {what}")
+sys.exit(f"These failed: {', '.join(failed)}" if failed else 0)

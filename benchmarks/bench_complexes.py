@@ -63,8 +63,9 @@ def gudhi_betti(K):
 
 
 def betti_row(name, K):
-    assert sn.betti_numbers(K) == gudhi_betti(K)
-    ours, theirs = seconds(lambda: sn.betti_numbers(fresh(K))), seconds(lambda: gudhi_betti(K), repeats=1)
+    found = []
+    ours, theirs = seconds(lambda: sn.betti_numbers(fresh(K))), seconds(lambda: found.append(gudhi_betti(K)), repeats=1)
+    assert sn.betti_numbers(K) == found[0]
     return Row(f"Betti numbers, {name}", ours, peer="gudhi", theirs=theirs, note=f"{len(K.cells):,} cells")
 
 

@@ -6,6 +6,7 @@ text with every digit. The peers do none of that.
 
 import contextlib
 import io
+import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -45,8 +46,13 @@ def loading(path, label):
 
 
 def saving(K, path, peer, write):
-    theirs = seconds(write, 3)
-    return Row(f"save {path.name}", seconds(lambda: sn.save(K, path, lossy=True), 3), peer=peer, theirs=theirs)
+    def flushed():
+        write()
+        with path.open("rb+") as file:
+            os.fsync(file.fileno())
+
+    theirs, note = seconds(write, 3), f"the peer and a flush take {seconds(flushed, 3):.3g} s"
+    return Row(f"save {path.name}", seconds(lambda: sn.save(K, path, lossy=True), 3), "s", peer, theirs, note)
 
 
 def export_afresh(surface, path):

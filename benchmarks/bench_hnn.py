@@ -2,7 +2,6 @@
 
 import functools
 import tempfile
-import time
 import tracemalloc
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from sklearn.datasets import make_friedman1
 from sklearn.metrics import mutual_info_score
 
 import simplexnet as sn
-from benchmarks.common import Row, command, seconds
+from benchmarks.common import Row, command, once, seconds
 from simplexnet.nets.export.runtime import onnx_function
 
 BESIDE_PEER = {"small": 100, "usual": 1000, "large": 3000}  # variables
@@ -107,12 +106,6 @@ def units(size):
         yield Row(f"unit, forward and backward, {n:,} variables", step_time(sn.HNN(K), x), "s", *peer)
         if n <= MAX_DENSE:
             yield Row("the same with 16 channels", step_time(sn.HNN(K, channels=16), x))
-
-
-def once(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def estimators(size, folder):

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SIZES = ("small", "usual", "large")  # large is ten times usual
+LONG = 8  # seconds, beside which loading is nothing
 
 
 class Row(NamedTuple):
@@ -38,14 +39,22 @@ def table(suite, size):
     return rows
 
 
-def seconds(work, repeats=5, budget=2.0):
-    """The best wall time of `work()`, after a first call that loads its kernels."""
+def once(work):
+    """The wall time of one call."""
+    start = time.perf_counter()
     work()
-    times = []
+    return time.perf_counter() - start
+
+
+def seconds(work, repeats=5, budget=2.0):
+    """The best wall time of `work()`, after a first call that loads its kernels. A long call is timed only once."""
+    from numba.core.event import install_recorder
+
+    with install_recorder("numba:compile") as compiled:
+        first = once(work)
+    times = [first] if first > LONG and not compiled.buffer else []
     while len(times) < repeats and sum(times) < budget:
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+        times.append(once(work))
     return min(times)
 
 
