@@ -56,10 +56,6 @@ from .maps.base import Chain as Chain
 from .maps.base import ErrorBound as ErrorBound
 from .maps.conflicts import conflicts as conflicts
 from .maps.deformation import deformation as deformation
-from .maps.distortion.cages import cage_map as cage_map
-from .maps.distortion.deform import deform as deform
-from .maps.distortion.parametrize import parametrize as parametrize
-from .maps.distortion.register import register as register
 from .maps.elements import ElementMap as ElementMap
 from .maps.fields import field_map as field_map
 from .maps.fields import to_cell_data as to_cell_data
@@ -74,6 +70,10 @@ from .maps.levels.sets import level_measure as level_measure
 from .maps.levels.sets import level_region as level_region
 from .maps.levels.sets import level_set as level_set
 from .maps.plmap import PLMap as PLMap
+from .maps.shaping.cages import cage_map as cage_map
+from .maps.shaping.deform import deform as deform
+from .maps.shaping.parametrize import parametrize as parametrize
+from .maps.shaping.register import register as register
 from .maps.simplicial import SimplicialMap as SimplicialMap
 from .maps.timed import TimeMap as TimeMap
 from .maps.transfer import transfer as transfer

@@ -91,3 +91,11 @@ def optional_module(module: str, extra: str) -> ModuleType:
 def given(**options: Any) -> dict[str, Any]:
     """The options that were set: neither None nor False."""
     return {name: value for name, value in options.items() if value is not None and value is not False}
+
+
+def typed_numbers(text: str, option: str, example: str) -> list[float]:
+    """The numbers in an option's text, which commas, spaces or an x separate."""
+    try:
+        return [float(word) for word in text.replace(",", " ").replace("x", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} must be numbers with commas between them, as {example}, not {text!r}") from None

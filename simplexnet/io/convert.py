@@ -133,15 +133,15 @@ def from_pyvista(data: pyvista.DataObject, dim: int | None = None) -> Complex:
 
     The blocks of a MultiBlock are welded where they meet, and those with names become groups.
     """
-    from simplexnet.io.mesh.formats.vtk_objects import from_data
+    from simplexnet.io.mesh.formats.vtk.objects import from_data
 
     return assemble(from_data(data), dim)
 
 
 def to_pyvista(K: Complex) -> pyvista.UnstructuredGrid:
     """An UnstructuredGrid with the complex's own elements, or else its simplices, and its point and cell data."""
-    from simplexnet.io.mesh.formats import vtu
-    from simplexnet.io.mesh.formats.vtk_objects import to_grid
+    from simplexnet.io.mesh.formats.vtk import vtu
+    from simplexnet.io.mesh.formats.vtk.objects import to_grid
 
     mesh, losses = as_elements(K, vtu.holds, boundaries=False)
     if losses.refused:

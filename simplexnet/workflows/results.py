@@ -40,7 +40,7 @@ def read_map(
     Parameters
     ----------
     fields
-        None takes every field of numbers.
+        None takes every field of floats.
     step
         Without one, the fields of a result with several steps give a map of time.
     average
@@ -55,7 +55,7 @@ def read_map(
         if of_mesh:
             raise InputError(f"{path} holds no mesh, and these apply to one: {', '.join(of_mesh)}")
         return f
-    if suffix in VTK and deformed is None and group is None and displacement not in (fields or ()):
+    if suffix in VTK and deformed is None and group is None:
         with contextlib.suppress(NoGrid):
             return load_grid(path, fields, **options)
     chosen = given(deformed=deformed, field=fields or None, displacement=displacement, group=group, average=average)

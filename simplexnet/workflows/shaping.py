@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from simplexnet._base.arrays import in_space
-from simplexnet._base.checks import Floats
+from simplexnet._base.checks import Floats, typed_numbers
 from simplexnet._base.errors import FileError, InputError
 from simplexnet.io.compressed import content_suffix
 from simplexnet.io.points import read_points
@@ -53,10 +53,7 @@ def rigid_motion(
 
 
 def _vector(text: str | None, option: str) -> Floats:
-    try:
-        numbers = np.array([float(part) for part in (text or "0,0").replace(",", " ").split()])
-    except ValueError:
-        numbers = np.empty(0)
+    numbers = np.array(typed_numbers(text or "0,0", option, "0.25,0"))
     if len(numbers) not in (2, 3) or not np.isfinite(numbers).all():
         raise InputError(f"{option} takes two or three numbers, such as 0.25,0, not {text!r}")
     return in_space(numbers[None])[0]

@@ -108,7 +108,7 @@ def _warp_rows(motion: Motion, source: Path, target: Path) -> list[str]:
 def _warp_mesh(motion: Motion, source: Path, target: Path, step: int | None) -> dict[str, Any]:
     mesh, motion.welded = read_mesh(source, -1 if step is None else step), format_of(source).welded
     with explaining("write", target):
-        rewrite = format_of(target) == format_of(source) and getattr(format_of(target).code, "rewrite", None)
+        rewrite = format_of(target) == format_of(source) and format_of(target).function("rewrite")
     with explaining("warp", source):
         edited = rewrite(source, motion) if rewrite and step is None else None
         left_out = _write_edited(edited, mesh.files, source.parent, target) if edited else []

@@ -71,7 +71,9 @@ def test_a_file_for_each_step_goes_by_its_number_and_not_by_the_alphabet(cli, fo
     assert sn.load_map("f.npz")([0.5, 0, 2.5]) == pytest.approx(50)
     assert "one number a step (12)" in cli(*words, "--times", "0,1").err
     assert "must rise" in cli(*words, "--times", "1,0").err
-    assert "commas" in cli(*words, "--times", "0 1").err
+    assert cli(*words, "--times", " ".join(str(i / 2) for i in range(12))).status == 0
+    assert sn.load_map("f.npz")([0.5, 0, 5]) == pytest.approx(50)
+    assert "commas" in cli(*words, "--times", "0;1").err
     assert "one file: step" in cli(*words, "--step", "0").err
     assert "heat (1)" in cli(*words[:-4], "-o", "f.npz").err
 

@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 import simplexnet as sn
 from simplexnet._base.arrays import unit
-from simplexnet.io.mesh.formats.gltf_document import Document
-from simplexnet.io.mesh.formats.ply_elements import read_ply
+from simplexnet.io.mesh.formats.gltf.document import Document
+from simplexnet.io.mesh.formats.ply.elements import read_ply
 from simplexnet.io.mesh.formats.registry import FORMATS
 from simplexnet.workflows.warp import warp_file
 from tests.io.mesh.samples import blocks_of, elements

@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.transform import Rotation, Slerp
 
 import simplexnet as sn
-from simplexnet.io.mesh.formats.gltf_document import INDICES, Document
+from simplexnet.io.mesh.formats.gltf.document import INDICES, Document
 
 CAGE = sn.box([-40] * 3, [40] * 3, 8)
 BEND = sn.PLMap(CAGE, CAGE.points + 3 * np.sin(CAGE.points[:, [1, 2, 0]] / 9))

@@ -22,7 +22,6 @@ from simplexnet.cli.networks import Float32, Form, Origin, Outside, Reach, check
 from simplexnet.cli.output import Json, Output, progress, report
 
 _FUNCTION = "A formula, module:function, file.py:function or a saved map"
-_GRIDS = (".nii", ".nii.gz", ".vti", ".vtr", ".vtk")
 _LARGE = 10_000  # cells, from which on the report says what a higher degree would save
 
 
@@ -62,6 +61,7 @@ def command(
 ) -> None:
     """Turn a formula, a function or a fine map into a network that is within a given error of it."""
     from simplexnet.geometry.meshing import shapes
+    from simplexnet.io.grids.load import is_grid
     from simplexnet.io.mesh.meshes import load
     from simplexnet.maps.approximate import approximate
     from simplexnet.workflows.results import read_map
@@ -70,7 +70,7 @@ def command(
     if degree > 1 and form != "routed":
         raise InputError(f"the {form} form is piecewise linear, so it needs --degree 1")
     span, table = corners(box), g.lower().endswith(".npy")
-    is_file = table or g.lower().endswith(_GRIDS) or is_archive(g)
+    is_file = is_grid(g) or is_archive(g)
     if (mesh is not None and box is not None and not table) or (mesh is None and box is None and not is_file):
         raise InputError("give the domain either as a mesh file or as a box, such as --box 0:1,0:1")
     K = load(mesh, dim, step=step) if mesh is not None else None if span is None or table else shapes.box(*span)
@@ -87,7 +87,7 @@ def command(
             max_evaluations=max_evaluations,
             outside=outside,
         )
-        function = read_map(g, box=span if table else None) if is_file and not is_archive(g) else _function(g)
+        function = read_map(g, box=span if table else None) if is_grid(g) else _function(g)
         run = functools.partial(approximate, function, K, eps, prove=prove)
         f = run(degree=degree, stretch=stretch, progress=show, **options)
         worth_trying = degree == 1 and not {"target", "max_evaluations"} & set(options) and samples != 0

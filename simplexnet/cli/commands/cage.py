@@ -24,7 +24,7 @@ def command(
 ) -> None:
     """Make the map by which a cage drives all that is inside it. `simplexnet warp` then moves a model by it."""
     from simplexnet.io.mesh.meshes import load
-    from simplexnet.maps.distortion.cages import cage_map
+    from simplexnet.maps.shaping.cages import cage_map
     from simplexnet.workflows.subjects import read_shape
 
     check_output(output, form)

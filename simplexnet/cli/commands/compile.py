@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from simplexnet._base.checks import given
+from simplexnet._base.checks import given, typed_numbers
 from simplexnet._base.errors import InputError
 from simplexnet.cli.grids import Box, Vectors, corners
 from simplexnet.cli.meshes import Average, Displacement, Fields, Linear, Part
@@ -67,7 +67,8 @@ def command(
     elif of_one_file:
         raise InputError(f"the files are taken as time steps, and these apply to one file: {', '.join(of_one_file)}")
     else:
-        f = read_steps(files, field or (), displacement, times=_numbers(times), **how)
+        moments = None if times is None else typed_numbers(times, "--times", "0,0.5,2")
+        f = read_steps(files, field or (), displacement, times=moments, **how)
     if output is None:
         raise InputError("name the file to write with -o, such as -o network.onnx")
     check_output(output, form)
@@ -83,10 +84,3 @@ def command(
     f = f.replace(**given(outside=outside, tolerance=tolerance))
     facts = caveats(f)
     report(write_map(f.gradient() if gradient else f, output, form, float32, **options) | facts, as_json)
-
-
-def _numbers(times: str | None) -> list[float] | None:
-    try:
-        return None if times is None else [float(time) for time in times.split(",")]
-    except ValueError:
-        raise InputError(f"--times takes numbers with commas between them, as 0,0.5,2, not {times!r}") from None

@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Move some vertices of a mesh, and let the rest follow with no cell turned inside out."""
     from simplexnet.io.mesh.meshes import load
-    from simplexnet.maps.distortion.deform import deform
+    from simplexnet.maps.shaping.deform import deform
     from simplexnet.workflows.shaping import read_handles, rigid_motion
 
     check_result(output)

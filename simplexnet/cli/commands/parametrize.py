@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Map a surface one-to-one into the plane or onto the sphere, with little distortion."""
     from simplexnet.io.mesh.meshes import load
-    from simplexnet.maps.distortion.parametrize import parametrize
+    from simplexnet.maps.shaping.parametrize import parametrize
 
     check_result(output)
     with progress() as show:

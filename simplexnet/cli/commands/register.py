@@ -25,7 +25,7 @@ def command(
 ) -> None:
     """Lay one mesh onto a different one, from a few landmarks or from a rough alignment."""
     from simplexnet.io.mesh.meshes import load
-    from simplexnet.maps.distortion.register import register
+    from simplexnet.maps.shaping.register import register
     from simplexnet.workflows.shaping import read_handles
 
     check_result(output)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from simplexnet._base.checks import given
+from simplexnet._base.checks import given, typed_numbers
 from simplexnet._base.errors import InputError
 from simplexnet.cli.meshes import Step
 from simplexnet.cli.output import Json, Lossy, MaxCells, Output, report
@@ -70,17 +70,11 @@ def command(
     for name in [*options, *given(mask=mask, polygon=polygon)]:
         if name not in (*allowed, kind):
             raise InputError(f"--{name.replace('_', '-')} does not apply to {words}")
-    options |= {name: _numbers(options[name], name) for name in ("spacing", "origin") if name in options}
+    for name in options.keys() & {"spacing", "origin"}:
+        options[name] = typed_numbers(options[name], f"--{name}", "0.5,0.5,2")
     names = {"hole": "holes", "label": "labels"}
     K = triangulate_file(
         file, kind, step, max_cells=max_cells, **{names.get(name, name): own for name, own in options.items()}
     )
     lost = save_mesh(K, output, lossy)
     report({"output": output, **counts(K), "measure": K.measures.sum(), "left_out": lost}, as_json)
-
-
-def _numbers(text: str, name: str) -> list[float]:
-    try:
-        return [float(word) for word in text.replace(",", " ").replace("x", " ").split()]
-    except ValueError as error:
-        raise InputError(f"--{name} must be numbers such as 0.5,0.5,2 and not {text!r}") from error

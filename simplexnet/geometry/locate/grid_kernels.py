@@ -45,7 +45,7 @@ def _coordinate(nodes: Floats, node: int, axis: int, x: Floats, row: int, space:
 
 
 @inline
-def _slab(nodes: Floats, node: int, axis: int, position: float, space: Size) -> int:
+def _slab(nodes: Floats, node: int, axis: int, position: float, space: Size) -> np.int32:
     """The slab of parts nearest to `position` along one axis. NaN gives the first."""
     last = nodes[node, len(space) * (len(space) + 1) + axis] + 0.99
     position = position if position > 0 else 0.0
@@ -53,13 +53,13 @@ def _slab(nodes: Floats, node: int, axis: int, position: float, space: Size) -> 
 
 
 @inline
-def _stride(nodes: Floats, node: int, axis: int, space: Size) -> int:
+def _stride(nodes: Floats, node: int, axis: int, space: Size) -> np.int32:
     """The step in bin number along an axis; one past the last axis, the node's first bin."""
     return np.int32(nodes[node, len(space) * (len(space) + 2) + axis])
 
 
 @inline
-def place(nodes: Floats, node: int, x: Floats, row: int, space: Size) -> tuple[int, int]:
+def place(nodes: Floats, node: int, x: Floats, row: int, space: Size) -> tuple[np.int32, np.int32]:
     """The bin of a node that `x[row]` falls in, and the part of that."""
     number, part = _stride(nodes, node, len(space), space), np.int32(0)
     for axis in range(len(space)):

@@ -25,7 +25,7 @@ def rank_cell(entries: Ints, start: int, stop: int, parts: int) -> None:
     each = 1 / parts
     for slot in range(np.uint64(start), np.uint64(stop)):
         share = np.float64(bit_count(entries[slot] & ALL_PARTS) * each)
-        entries[slot] |= min(2 * 1023 - (share.view(np.int64) >> 51), 31) - 16 << PARTS + CELL_BITS
+        entries[slot] |= (min(2 * 1023 - int(share.view(np.int64) >> 51), 31) - 16) << PARTS + CELL_BITS
 
 
 @hot_kernel

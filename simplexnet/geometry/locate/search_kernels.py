@@ -34,7 +34,7 @@ def _seek(entries: Ints, charts: Floats, cursor: Array, stop: Array, part: Array
 
 
 @inline
-def _keep(waiting: Array, count: int, chosen: Array) -> int:
+def _keep(waiting: Array, count: int, chosen: Array) -> np.uint64:
     """Move the `chosen` of the first `count` points in `waiting` to its front, and count them.
 
     This has a loop of its own since a processor may hold back every load until it knows where each earlier store goes.
@@ -131,7 +131,7 @@ def search(
                 cell[offset + i] = -1
                 again[k] = cursor[i] < stop[i]
             count = _keep(waiting, left, again)
-            lost += np.int64(left - count)
+            lost += int(np.int64(left - count))
         for i in range(group if embedded and lost else np.uint64(0)):
             row = offset + i
             if cell[row] < 0:

@@ -63,7 +63,7 @@ def load_grid(
         raise InputError(f"a box places the values of a .npy array, and {path} is none")
     if vectors is not None and suffix != ".nii":
         raise InputError(f"--vectors applies to a NIfTI file, and {path} is none")
-    if suffix not in (*ONLY_GRIDS, *VTK):
+    if not is_grid(path):
         raise FileError(f"cannot read {path} as a grid: the suffixes are .npy .nii .nii.gz {' '.join(VTK)}")
     with _explaining(path):
         file.open("rb").close()
@@ -76,17 +76,18 @@ def load_grid(
 
             image = vtk.read(file, step, max_values)
         fields = [fields] if isinstance(fields, str) else fields
-        if (
-            displacement and displacement in image.fields and displacement in (fields or ())
-        ):  # both the position and the field
+        if displacement and displacement in image.fields.keys() & (fields or ()):  # both the position and the field
             position = position_name(image.fields)
-            image, displacement = (
-                image._replace(fields={**image.fields, position: image.fields[displacement]}),
-                position,
-            )
+            image = image._replace(fields={**image.fields, position: image.fields[displacement]})
+            displacement = position
         names = _chosen(image, fields, displacement)
         f = _as_map(image, names, displacement or (None if fields else image.displacement), suffix != ".npy")
     return f.on_simplices() if linear else f
+
+
+def is_grid(path: PathLike) -> bool:
+    """Whether the suffix of `path` names a format that can hold a grid."""
+    return content_suffix(path) in (*ONLY_GRIDS, *VTK)
 
 
 class NoGrid(FileError):

@@ -8,9 +8,9 @@ import numpy as np
 from simplexnet._base.checks import Array, Floats, within_limit
 from simplexnet._base.errors import InputError
 from simplexnet.io.grids.image import Image, NeedsCells
-from simplexnet.io.mesh.formats import results, vtk
-from simplexnet.io.mesh.formats.vtk_cells import GHOSTS
-from simplexnet.io.mesh.formats.vtk_objects import fields_of
+from simplexnet.io.mesh.formats.vtk import legacy, results
+from simplexnet.io.mesh.formats.vtk.cells import GHOSTS
+from simplexnet.io.mesh.formats.vtk.objects import fields_of
 from simplexnet.io.mesh.raw import Fields
 
 _NO_GRID = "it holds no image and no rectilinear grid"
@@ -19,10 +19,10 @@ _NO_GRID = "it holds no image and no rectilinear grid"
 def read(path: Path, step: int | None, max_values: int) -> Image:
     """One time step of the file. It is planar if it has one layer, at z = 0."""
     if path.suffix.lower() == ".vtk":
-        if (legacy := vtk.read_grid(path, max_values)) is None:
+        if (grid := legacy.read_grid(path, max_values)) is None:
             raise NeedsCells(_NO_GRID)
         _checked(step, 1)
-        return _image(legacy[0], np.eye(3), np.zeros(3), *legacy[1:])
+        return _image(grid[0], np.eye(3), np.zeros(3), *grid[1:])
     reader, times = results.opened(path)
     data = reader.reader.GetOutputDataObject(0)
     if data is None or not (data.IsA("vtkImageData") or data.IsA("vtkRectilinearGrid")):

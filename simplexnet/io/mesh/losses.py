@@ -8,7 +8,7 @@ import numpy as np
 from simplexnet._base.checks import Array
 from simplexnet._base.reports import listed
 from simplexnet.geometry.elements.table import SIMPLEX_KINDS, is_curved, shape_of
-from simplexnet.io.mesh.assemble import assemble
+from simplexnet.io.mesh.assemble import assemble, weld_points
 from simplexnet.io.mesh.fields import COLOR, NORMALS, as_columns, as_fractions
 from simplexnet.io.mesh.groups import LABELS, default_name, nodes_of
 from simplexnet.io.mesh.raw import Fields, RawMesh, join, rows_of, top_dimension
@@ -55,12 +55,13 @@ def same_elements(mesh: RawMesh, stored: RawMesh, welded: bool) -> bool:
     )
 
 
-def lost_data(mesh: RawMesh, stored: RawMesh, welded: bool) -> Losses:
-    """The digits and fields that a file with the same elements lacks."""
+def lost_data(mesh: RawMesh, written: Array, stored: RawMesh, welded: bool) -> Losses:
+    """The digits and fields that a file with the same elements lacks. `written` are the points that it was given."""
     losses = Losses([], [])
     if welded:
         shares_vertices = sum(block.nodes.size for block in mesh.blocks) != len(mesh.points)
-        if shares_vertices and (gone := len(assemble(mesh).cells) - len(assemble(stored, welded=True).cells)) > 0:
+        may_vanish = shares_vertices and len(weld_points(written)[1]) < len(written)
+        if may_vanish and (gone := len(assemble(mesh).cells) - len(assemble(stored, welded=True).cells)) > 0:
             losses.refused.append(f"{gone:,} cells that vanish when coinciding vertices are welded")
         mesh, stored = _by_corner(mesh), _by_corner(stored)
     if not np.array_equal(mesh.points, stored.points):

@@ -42,7 +42,7 @@ def write_mesh(
         stored = format.open(draft).read(0)
         if not same_elements(mesh, stored, format.welded):
             raise InputError(f"{format.title} cannot hold these cells; .vtu holds any")
-        found = lost_data(mesh, stored, format.welded)
+        found = lost_data(mesh, written.points, stored, format.welded)
         refused, reported = (first + second for first, second in zip(earlier or ([], []), found, strict=True))
         if refused and not lossy:
             others = ".npz" if format == FORMATS[".vtu"] else "a format such as .vtu or .npz"
@@ -64,7 +64,7 @@ def check_beside(path: Path) -> None:
 
 def own_side_files(path: PathLike) -> list[Path]:
     """The files that belong to the mesh now at `path` and hold nothing else, and so may be replaced with it."""
-    find = getattr(format_of(path).code, "own_side_files", None)
+    find = format_of(path).function("own_side_files")
     return find(Path(path)) if find and Path(path).is_file() else []
 
 
@@ -83,7 +83,7 @@ def suited(mesh: RawMesh, format: Format) -> RawMesh:
     mesh = mesh._replace(blocks=own, point_data=_relabelled(mesh.point_data, format))
     mesh = mesh._replace(cell_data=_relabelled(mesh.cell_data, format))
     mesh = mesh.only(np.ones(mesh.n_elements, bool)) if len(blocks) > 1 else mesh
-    return getattr(format.code, "suited", lambda same: same)(mesh)
+    return adapt(mesh) if (adapt := format.function("suited")) else mesh
 
 
 def _suited_block(block: Block, mesh: RawMesh, format: Format) -> Block:

@@ -7,8 +7,8 @@ from scipy import sparse
 
 from simplexnet._base.checks import Array, Floats, Ints
 from simplexnet.learn.simplicial.logistic_kernels import fill_softmax
-from simplexnet.maps.distortion.multigrid import COLUMNS
 from simplexnet.maps.fitting.least_squares import Bending, Problem, Solver
+from simplexnet.maps.multigrid.solver import COLUMNS
 
 SETTLED = 1e-4  # the share of the objective that a step must remove, for the iteration to go on
 MAX_STEPS = 50

@@ -1,4 +1,4 @@
-"""Find the map of least distortion under constraints: pose, morph, flatten, register, and drive from a cage.
+"""Find the map of least distortion under constraints.
 
-Start with `solver.py`, which minimises the terms of `energy.py`. `deform.py` is its simplest use.
+Start with `solver.py`, which minimises the terms of `energy.py`. `shaping` and `fitting` use it.
 """

@@ -12,7 +12,7 @@ from simplexnet._base.jit import size
 from simplexnet._base.threads import run_blocks
 from simplexnet.maps.distortion import energy_kernels as kernels
 from simplexnet.maps.distortion.energy_kernels import Hinges, Samples
-from simplexnet.maps.distortion.multigrid import gram
+from simplexnet.maps.multigrid.solver import gram
 from simplexnet.topology.complex import Complex
 
 BLOCK = 6000  # the fewest elements that are worth a thread

@@ -9,8 +9,8 @@ from scipy import sparse
 from simplexnet._base.checks import Floats
 from simplexnet._base.jit import size
 from simplexnet._base.threads import interruptible
-from simplexnet.maps.distortion import multigrid_kernels as kernels
-from simplexnet.maps.distortion.multigrid import DIRECT, Hierarchy, Multigrid, compressed_rows, product
+from simplexnet.maps.multigrid import cycle_kernels as kernels
+from simplexnet.maps.multigrid.solver import DIRECT, Hierarchy, Multigrid, compressed_rows, product
 
 SHIFT = 1e-13  # of the diagonal is added to it, so that a mesh that nothing holds has an inverse too
 STRONG = 0.25  # of an unknown's strongest coupling

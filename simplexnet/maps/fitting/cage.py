@@ -20,8 +20,8 @@ from simplexnet.geometry.locate.locator import Locator
 from simplexnet.geometry.meshing.shapes import box
 from simplexnet.geometry.rounding import float_rounding
 from simplexnet.geometry.subdivision.refine import Bisection, Cut
-from simplexnet.maps.distortion.multigrid import DIRECT
 from simplexnet.maps.fitting.cage_kernels import follow
+from simplexnet.maps.multigrid.solver import DIRECT
 from simplexnet.topology.complex import Complex
 
 MARGIN = 0.25

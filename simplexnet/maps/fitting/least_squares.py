@@ -8,9 +8,9 @@ from scipy import sparse
 
 from simplexnet._base.checks import Array, Floats
 from simplexnet.geometry.charts import Charts, build_charts
-from simplexnet.maps.distortion.multigrid import Hierarchy, Multigrid, Symmetric, gram
 from simplexnet.maps.fitting.cage import Cage, Constraints
 from simplexnet.maps.fitting.cage_kernels import fill_kinks
+from simplexnet.maps.multigrid.solver import Hierarchy, Multigrid, Symmetric, gram
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import enumerate_faces
 

@@ -8,7 +8,7 @@ import pytest
 
 import simplexnet as sn
 from simplexnet.geometry.elements.table import WEIGHTS, element
-from simplexnet.io.mesh.formats.gmsh_types import CODES
+from simplexnet.io.mesh.formats.gmsh.elements import CODES
 from simplexnet.io.mesh.formats.registry import FORMATS
 from simplexnet.topology.measures import signed_measures
 from tests.io.mesh.samples import again, blocks_of, elements, straight_nodes

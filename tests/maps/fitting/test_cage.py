@@ -4,9 +4,9 @@ from scipy.sparse import diags_array, random_array
 from scipy.sparse.linalg import spsolve
 
 import simplexnet as sn
-from simplexnet.maps.distortion.multigrid import product
 from simplexnet.maps.fitting.cage import Cage, Constraints
 from simplexnet.maps.fitting.least_squares import Problem, bending
+from simplexnet.maps.multigrid.solver import product
 
 
 @pytest.fixture(params=[1, 2, 3])
@@ -59,6 +59,6 @@ def test_multigrid_reaches_the_objective_of_a_direct_solver(refined, smoothing):
 
 
 def test_a_product_in_blocks_is_the_product(monkeypatch):
-    monkeypatch.setattr("simplexnet.maps.distortion.multigrid.ENTRIES", (10, 50))
+    monkeypatch.setattr("simplexnet.maps.multigrid.solver.ENTRIES", (10, 50))
     a, b = (random_array(shape, density=0.2, rng=0, format="csr") for shape in [(41, 30), (30, 41)])
     np.testing.assert_allclose(product(a, b, a).toarray(), a.toarray() @ b.toarray() @ a.toarray(), atol=1e-12, rtol=0)

@@ -1,6 +1,6 @@
 """Which suffix means which format, and what each format can hold.
 
-A format's module has `read(path)`, or `steps(path)` if it has time steps. It may have `write(mesh, path)`, with
+A format's modules have `read(path)`, or `steps(path)` if it has time steps. They may have `write(mesh, path)`, with
 `suited(mesh)` to adapt a mesh first and `own_side_files(path)`; and `rewrite(path, motion)` for `warp`.
 """
 
@@ -9,7 +9,7 @@ import importlib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from simplexnet._base.errors import FileError, InputError, MissingExtraError, OutsideError, SimplexnetError
 from simplexnet._base.files import PathLike
@@ -20,8 +20,8 @@ class Format(NamedTuple):
     """One mesh format. Its code is imported when it is first used."""
 
     title: str
-    module: str  # here in `formats`
-    kinds: Collection[str] | None = None  # of the elements that are written, unless the module's `holds` says
+    modules: str  # here in `formats`, with spaces between them
+    kinds: Collection[str] | None = None  # of the elements that are written, unless its own `holds` says
     meshio: str | None = None  # meshio's name for it, if meshio reads or writes it
     welded: bool = False  # whether it lacks shared vertices
     bare: bool = False  # whether a point cloud is stored as vertices with no elements
@@ -30,31 +30,29 @@ class Format(NamedTuple):
     beside: tuple[str, ...] = ()  # the suffixes of the files that are written with it
     vtk: bool = False  # whether it has VTK's cell types
 
-    @property
-    def code(self) -> ModuleType:
-        """The module that reads the format."""
-        return _module(self.module)
+    def function(self, name: str) -> Any:
+        """The format's function of that name, or None."""
+        return next((getattr(code, name) for code in map(_module, self.modules.split()) if hasattr(code, name)), None)
 
     def holds(self, kinds: Collection[str]) -> bool:
         """Whether one file can hold elements of all these kinds."""
-        if self.kinds is not None and hasattr(self.code, "holds"):
-            return bool(self.code.holds(kinds))
+        if self.kinds is not None and (own := self.function("holds")):
+            return bool(own(kinds))
         return set(kinds) <= set(self.kinds or ())
 
     def open(self, path: Path) -> Steps:
         """The steps of a file, as it stores them."""
-        if hasattr(self.code, "steps"):
-            return self.code.steps(path)
-        if self.module == "library":
-            return Steps((), lambda _: self.code.read(path, self.meshio))
-        return Steps((), lambda _: self.code.read(path))
+        if steps := self.function("steps"):
+            return steps(path)
+        arguments = (path, self.meshio) if self.modules == "library" else (path,)
+        return Steps((), lambda _: self.function("read")(*arguments))
 
     def write(self, mesh: RawMesh, path: Path) -> None:
         """Write what the format can hold."""
         if self.meshio:
             _module("library").write(mesh, path, self.meshio)
         else:
-            self.code.write(mesh, path)
+            self.function("write")(mesh, path)
 
 
 def _module(name: str) -> ModuleType:
@@ -69,19 +67,19 @@ _QUADRATIC = ("line3", "triangle6", "quad8", "tetra10", "pyramid13", "wedge15", 
 _FORMATS = {
     ".obj": Format("OBJ", "obj", ("vertex", *_SURFACES), bare=True),
     ".off": Format("OFF", "off", ("vertex", *_SURFACES), bare=True),
-    ".ply": Format("PLY", "ply", _SURFACES, bare=True),
+    ".ply": Format("PLY", "ply.mesh", _SURFACES, bare=True),
     ".stl": Format("STL", "stl", ("triangle",), welded=True),
-    ".glb .gltf": Format("glTF", "gltf", ("vertex", "line", "triangle"), welded=True),
-    ".msh": Format("Gmsh", "gmsh", (), label="gmsh:physical", boundaries=True),
+    ".glb .gltf": Format("glTF", "gltf.scene gltf.warp", ("vertex", "line", "triangle"), welded=True),
+    ".msh": Format("Gmsh", "gmsh.reader gmsh.writer", (), label="gmsh:physical", boundaries=True),
     ".mesh .meshb": Format("Medit", "medit", (), label="medit:ref", boundaries=True),
-    ".vtk": Format("legacy VTK", "vtk", (), vtk=True),
-    ".vtu": Format("VTU", "vtu", (), vtk=True),
-    ".vtp": Format("VTP", "vtu"),
-    ".pvd .vtm .vtmb .pvtu .pvtp .pvti .pvts .pvtr": Format("a collection of VTK files", "vtk_collections"),
-    ".xdmf .xmf": Format("XDMF", "xdmf", (), beside=(".h5",)),
+    ".vtk": Format("legacy VTK", "vtk.legacy", (), vtk=True),
+    ".vtu": Format("VTU", "vtk.vtu", (), vtk=True),
+    ".vtp": Format("VTP", "vtk.vtu"),
+    ".pvd .vtm .vtmb .pvtu .pvtp .pvti .pvts .pvtr": Format("a collection of VTK files", "vtk.collections"),
+    ".xdmf .xmf": Format("XDMF", "xdmf.reader xdmf.writer", (), beside=(".h5",)),
     ".node .ele": Format("TetGen", "tetgen", (), label="tetgen:ref", beside=(".node", ".ele")),
-    ".inp": Format("Abaqus", "abaqus", (), boundaries=True),
-    ".bdf .nas .fem": Format("Nastran", "nastran"),
+    ".inp": Format("Abaqus", "abaqus.reader abaqus.writer", (), boundaries=True),
+    ".bdf .nas .fem": Format("Nastran", "nastran.reader"),
     ".su2": Format("SU2", "su2", _LINEAR, boundaries=True),
     ".med .rmed": Format("MED", "med", ("vertex", *_LINEAR, *_QUADRATIC), boundaries=True),
     ".tec": Format("Tecplot", "tecplot", (), "tecplot"),
@@ -90,12 +88,12 @@ _FORMATS = {
     ".avs": Format("AVS-UCD", "library", _LINEAR, "avsucd"),
     ".f3grid": Format("FLAC3D", "library", _SOLIDS, "flac3d"),
     ".ugrid": Format("UGRID", "library", None, "ugrid"),
-    ".vti .vts .vtr": Format("a VTK grid", "results"),
-    ".vtkhdf .hdf": Format("VTKHDF", "results"),
-    ".case": Format("EnSight", "results"),
-    ".e .exo .ex2 .exii .g .gen": Format("Exodus", "results"),
-    ".cgns": Format("CGNS", "results"),
-    ".frd": Format("a CalculiX result", "results"),
+    ".vti .vts .vtr": Format("a VTK grid", "vtk.results"),
+    ".vtkhdf .hdf": Format("VTKHDF", "vtk.results"),
+    ".case": Format("EnSight", "vtk.results"),
+    ".e .exo .ex2 .exii .g .gen": Format("Exodus", "vtk.results"),
+    ".cgns": Format("CGNS", "vtk.results"),
+    ".frd": Format("a CalculiX result", "vtk.results"),
 }
 FORMATS = {suffix: format for suffixes, format in _FORMATS.items() for suffix in suffixes.split()}
 _WITHDRAWN = {".mdpa": "Kratos", ".post": "PERMAS", ".dato": "PERMAS"}

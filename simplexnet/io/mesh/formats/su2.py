@@ -8,7 +8,7 @@ import numpy as np
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.table import CORNERS, element
 from simplexnet.io.mesh.connectivity import after
-from simplexnet.io.mesh.formats import vtk_cells
+from simplexnet.io.mesh.formats.vtk import cells as vtk_cells
 from simplexnet.io.mesh.pieces import merged, named
 from simplexnet.io.mesh.raw import Members, Placed, RawMesh, count_of, raw_mesh, top_dimension
 from simplexnet.io.text.numerals import formatted

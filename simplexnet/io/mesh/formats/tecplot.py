@@ -12,7 +12,7 @@ from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.table import SHAPES
 from simplexnet.io.mesh.connectivity import in_sequence
-from simplexnet.io.mesh.formats import vtk_cells
+from simplexnet.io.mesh.formats.vtk import cells as vtk_cells
 from simplexnet.io.mesh.pieces import named, welded
 from simplexnet.io.mesh.raw import RawMesh, Steps, raw_mesh
 from simplexnet.io.text.scan import Lines, contents, syntax_of, truncated

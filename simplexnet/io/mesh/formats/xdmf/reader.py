@@ -14,11 +14,8 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading
 from simplexnet.geometry.elements.table import SHAPES, element
 from simplexnet.io.mesh.connectivity import chain, in_sequence, ragged, sized
-from simplexnet.io.mesh.formats.xdmf_document import MAX_DEPTH, Document, Unsupported, is_include, type_of
-from simplexnet.io.mesh.formats.xdmf_writer import LISTS, SYMMETRIC, TYPES, Heavy, write_tree
-from simplexnet.io.mesh.formats.xdmf_writer import holds as holds
-from simplexnet.io.mesh.formats.xdmf_writer import own_side_files as own_side_files
-from simplexnet.io.mesh.formats.xdmf_writer import write as write
+from simplexnet.io.mesh.formats.xdmf.document import MAX_DEPTH, Document, Unsupported, is_include, type_of
+from simplexnet.io.mesh.formats.xdmf.writer import LISTS, SYMMETRIC, TYPES, Heavy, write_tree
 from simplexnet.io.mesh.groups import rows_by_value
 from simplexnet.io.mesh.pieces import merged, named, welded
 from simplexnet.io.mesh.raw import (

@@ -11,11 +11,11 @@ from simplexnet._base.reports import Progress, place, silent
 from simplexnet.maps.distortion.energy import Distortion
 from simplexnet.maps.distortion.preconditioner import Factors
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, flattened, simplex_samples
-from simplexnet.maps.distortion.scaffold import flatten
-from simplexnet.maps.distortion.seams import distinct, twins
 from simplexnet.maps.distortion.solver import Solver, Surface
-from simplexnet.maps.distortion.tutte import tutte
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.shaping.scaffold import flatten
+from simplexnet.maps.shaping.seams import distinct, twins
+from simplexnet.maps.shaping.tutte import tutte
 from simplexnet.topology.adjacency import roots, sheets
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.faces import flipped

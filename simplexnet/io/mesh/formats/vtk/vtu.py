@@ -18,8 +18,8 @@ from simplexnet._base.errors import InputError
 from simplexnet._base.threads import run_blocks
 from simplexnet.geometry.elements.table import WEIGHTS
 from simplexnet.io.mesh.fields import as_columns, narrowed
-from simplexnet.io.mesh.formats import vtk_cells
-from simplexnet.io.mesh.formats.vtk_cells import DEGREES, Faces
+from simplexnet.io.mesh.formats.vtk import cells as vtk_cells
+from simplexnet.io.mesh.formats.vtk.cells import DEGREES, Faces
 from simplexnet.io.mesh.pieces import welded
 from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, Steps, count_of
 from simplexnet.io.text.scan import contents, text_numbers, truncated, xml_root
@@ -45,7 +45,7 @@ def steps(path: Path) -> Steps:
     """The steps of a file, each with its pieces welded and with the numeric arrays of its points and cells."""
     file = _File(contents(path))
     if file.compressor and file.compressor not in _DECOMPRESSORS:
-        from simplexnet.io.mesh.formats import results
+        from simplexnet.io.mesh.formats.vtk import results
 
         return results.steps(path)
     return Steps(file.times(), file.step)

@@ -14,11 +14,8 @@ from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.orders import side_of
 from simplexnet.geometry.elements.table import shape_of
 from simplexnet.io.mesh.connectivity import Numbering, in_sequence
-from simplexnet.io.mesh.formats import abaqus_elements as types
-from simplexnet.io.mesh.formats.abaqus_writer import holds as holds
-from simplexnet.io.mesh.formats.abaqus_writer import node_lines
-from simplexnet.io.mesh.formats.abaqus_writer import suited as suited
-from simplexnet.io.mesh.formats.abaqus_writer import write as write
+from simplexnet.io.mesh.formats.abaqus import elements as types
+from simplexnet.io.mesh.formats.abaqus.writer import node_lines
 from simplexnet.io.mesh.formats.includes import Include, expanded
 from simplexnet.io.mesh.groups import rows_by_value
 from simplexnet.io.mesh.raw import NO_ROWS, Edited, Members, Mover, Placed, RawMesh, distinct, join, raw_mesh

@@ -8,9 +8,9 @@ import numpy as np
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.errors import InputError
 from simplexnet._base.threads import run_blocks
-from simplexnet.io.mesh.formats import nastran_kernels as kernels
 from simplexnet.io.mesh.formats.includes import Include
-from simplexnet.io.mesh.formats.nastran_kernels import LABEL, NAME, START, STOP
+from simplexnet.io.mesh.formats.nastran import card_kernels as kernels
+from simplexnet.io.mesh.formats.nastran.card_kernels import LABEL, NAME, START, STOP
 from simplexnet.io.mesh.groups import rows_by_value
 
 MAX_REPLICAS = 1_000_000

@@ -15,13 +15,13 @@ from simplexnet.geometry.locate.locator import Locator
 from simplexnet.maps.base import OUTSIDE, ErrorBound
 from simplexnet.maps.distortion.energy import Bending, Distortion, Term
 from simplexnet.maps.distortion.energy_kernels import Samples
-from simplexnet.maps.distortion.handles import Vertices, targets, vertex_numbers
-from simplexnet.maps.distortion.matches import Corners, Matcher, Matches
 from simplexnet.maps.distortion.rigid import rigidly_moved, similarly_moved
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples, sound_cells
-from simplexnet.maps.distortion.seams import distinct, level_axis, lifted, planar, twins
 from simplexnet.maps.distortion.solver import TOLERANCE, Solver
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.shaping.handles import Vertices, targets, vertex_numbers
+from simplexnet.maps.shaping.matches import Corners, Matcher, Matches
+from simplexnet.maps.shaping.seams import distinct, level_axis, lifted, planar, twins
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.subcomplexes import boundary
 

@@ -11,13 +11,13 @@ from simplexnet._base.reports import Progress, place, silent
 from simplexnet.maps.base import OUTSIDE
 from simplexnet.maps.distortion.elements import own_elements
 from simplexnet.maps.distortion.energy import Bending, Distortion
-from simplexnet.maps.distortion.handles import Positions, Vertices, across_planes, check_mesh, targets, vertex_numbers
 from simplexnet.maps.distortion.rigid import rigidly_moved
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples, sound_cells
-from simplexnet.maps.distortion.seams import level_axis, lifted, planar, twins
-from simplexnet.maps.distortion.solid import Solid
 from simplexnet.maps.distortion.solver import Solver
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.shaping.handles import Positions, Vertices, across_planes, check_mesh, targets, vertex_numbers
+from simplexnet.maps.shaping.seams import level_axis, lifted, planar, twins
+from simplexnet.maps.shaping.solid import Solid
 from simplexnet.topology.adjacency import roots
 from simplexnet.topology.complex import Complex
 

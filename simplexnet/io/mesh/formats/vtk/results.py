@@ -11,7 +11,7 @@ import numpy as np
 from simplexnet._base.checks import optional_module
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading
-from simplexnet.io.mesh.formats.vtk_objects import EXTRA, from_data, from_data_set, leaves
+from simplexnet.io.mesh.formats.vtk.objects import EXTRA, from_data, from_data_set, leaves
 from simplexnet.io.mesh.pieces import merged, named
 from simplexnet.io.mesh.raw import RawMesh, Steps
 

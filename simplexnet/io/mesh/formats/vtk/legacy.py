@@ -12,7 +12,7 @@ from simplexnet._base.checks import Array, Ints, within_limit
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.table import WEIGHTS
 from simplexnet.io.mesh.fields import as_columns
-from simplexnet.io.mesh.formats import vtk_cells
+from simplexnet.io.mesh.formats.vtk import cells as vtk_cells
 from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, Steps
 from simplexnet.io.text.cursor import Cursor
 from simplexnet.io.text.numerals import formatted

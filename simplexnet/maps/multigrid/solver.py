@@ -12,7 +12,7 @@ from scipy import sparse
 from simplexnet._base.checks import Floats
 from simplexnet._base.jit import size
 from simplexnet._base.threads import THREADS, run_blocks
-from simplexnet.maps.distortion import multigrid_kernels as kernels
+from simplexnet.maps.multigrid import cycle_kernels as kernels
 
 DIRECT = 400  # unknowns that are quicker to factorise than to coarsen again
 SETTLED = 1e-3  # the share of the objective that three steps must remove, for the iteration to go on

@@ -6,14 +6,14 @@ from xml.etree.ElementTree import Element
 
 from simplexnet._base.errors import InputError
 from simplexnet._base.files import reading
-from simplexnet.io.mesh.formats import results, vtk, vtu
+from simplexnet.io.mesh.formats.vtk import legacy, results, vtu
 from simplexnet.io.mesh.pieces import named, welded
 from simplexnet.io.mesh.raw import NoVertices, RawMesh, Steps
 from simplexnet.io.text.scan import contents, xml_root
 
 MAX_DEPTH = 8  # of files that list files
 _LISTS = (".pvd", ".vtm", ".vtmb", ".pvtu", ".pvtp", ".pvti", ".pvts", ".pvtr")
-_LEAVES = {".vtu": vtu, ".vtp": vtu, ".vtk": vtk, ".vti": results, ".vts": results, ".vtr": results}
+_LEAVES = {".vtu": vtu, ".vtp": vtu, ".vtk": legacy, ".vti": results, ".vts": results, ".vtr": results}
 
 _Entry = tuple[Path, tuple[str, ...]]  # a file, and the names of the blocks that it is in
 

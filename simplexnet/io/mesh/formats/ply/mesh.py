@@ -11,7 +11,7 @@ from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
 from simplexnet.io.mesh.connectivity import after, chains, ragged
 from simplexnet.io.mesh.fields import COLOR, NORMALS, as_columns, narrowed
-from simplexnet.io.mesh.formats.ply_elements import Element, Ply, read_ply, write_ply
+from simplexnet.io.mesh.formats.ply.elements import Element, Ply, read_ply, write_ply
 from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, count_of, padded, raw_mesh, rows_of
 from simplexnet.io.text.cursor import Column
 from simplexnet.maps.normals import turned_normals

@@ -9,9 +9,8 @@ from simplexnet._base.checks import Array
 from simplexnet._base.errors import InputError
 from simplexnet.io.mesh.connectivity import chain, in_sequence, sized
 from simplexnet.io.mesh.fields import COLOR, as_fractions, color_of, normals_of
-from simplexnet.io.mesh.formats.gltf_document import INDICES, Document, Json
-from simplexnet.io.mesh.formats.gltf_pose import Pose
-from simplexnet.io.mesh.formats.gltf_warp import rewrite as rewrite
+from simplexnet.io.mesh.formats.gltf.document import INDICES, Document, Json
+from simplexnet.io.mesh.formats.gltf.pose import Pose
 from simplexnet.io.mesh.pieces import merged
 from simplexnet.io.mesh.raw import RawMesh, raw_mesh
 from simplexnet.topology.source import Block

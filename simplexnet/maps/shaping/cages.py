@@ -9,10 +9,10 @@ from simplexnet._base.reports import Progress, place, silent
 from simplexnet.maps.base import OUTSIDE, ErrorBound
 from simplexnet.maps.deformation import paired_poses
 from simplexnet.maps.distortion.energy import Distortion
-from simplexnet.maps.distortion.interior import interior
 from simplexnet.maps.distortion.samples import distortion_notes, edges_of, simplex_samples
 from simplexnet.maps.distortion.solver import Solver
 from simplexnet.maps.plmap import PLMap
+from simplexnet.maps.shaping.interior import interior
 from simplexnet.topology.complex import Complex
 from simplexnet.topology.orientation import orient
 from simplexnet.topology.quality import point_numbers

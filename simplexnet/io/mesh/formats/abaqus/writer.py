@@ -11,7 +11,7 @@ from simplexnet.geometry.elements.orders import stored_order
 from simplexnet.geometry.elements.split import corners
 from simplexnet.geometry.elements.table import shape_of
 from simplexnet.io.mesh.assemble import on_boundary
-from simplexnet.io.mesh.formats.abaqus_elements import SHELL, SIDES, WRITTEN
+from simplexnet.io.mesh.formats.abaqus.elements import SHELL, SIDES, WRITTEN
 from simplexnet.io.mesh.groups import nodes_of
 from simplexnet.io.mesh.raw import RawMesh, join, top_dimension
 from simplexnet.io.text.numerals import formatted

@@ -14,8 +14,8 @@ import numpy as np
 from simplexnet._base.arrays import lengths, unit
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
-from simplexnet.io.mesh.formats.gltf_document import Document, Json
-from simplexnet.io.mesh.formats.gltf_pose import Pose, inverse_binds, placed, tracks, transform, turned
+from simplexnet.io.mesh.formats.gltf.document import Document, Json
+from simplexnet.io.mesh.formats.gltf.pose import Pose, inverse_binds, placed, tracks, transform, turned
 from simplexnet.io.mesh.raw import Edited, Mover, join
 from simplexnet.maps.normals import completed, turned_normals
 

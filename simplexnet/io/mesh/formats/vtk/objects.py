@@ -9,7 +9,7 @@ from simplexnet._base.checks import Array, optional_module
 from simplexnet._base.errors import InputError
 from simplexnet.geometry.elements.table import WEIGHTS
 from simplexnet.io.mesh.fields import as_columns
-from simplexnet.io.mesh.formats import vtk_cells
+from simplexnet.io.mesh.formats.vtk import cells as vtk_cells
 from simplexnet.io.mesh.pieces import named, welded
 from simplexnet.io.mesh.raw import Fields, Placed, RawMesh
 

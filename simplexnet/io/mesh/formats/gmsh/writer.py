@@ -11,7 +11,7 @@ from simplexnet._base.arrays import in_space
 from simplexnet._base.checks import Array, Ints
 from simplexnet.geometry.elements.orders import stored_order
 from simplexnet.io.mesh.fields import as_columns
-from simplexnet.io.mesh.formats.gmsh_types import CODES, GEOMETRICAL, PHYSICAL
+from simplexnet.io.mesh.formats.gmsh.elements import CODES, GEOMETRICAL, PHYSICAL
 from simplexnet.io.mesh.groups import default_name, memberships, nodes_of
 from simplexnet.io.mesh.raw import Fields, Members, RawMesh, distinct, join, padded, raw_mesh, rows_of
 from simplexnet.topology.source import Block

@@ -13,7 +13,7 @@ from simplexnet.geometry.elements.orders import reordered
 from simplexnet.geometry.elements.table import element, kind_of
 from simplexnet.io.mesh.connectivity import Numbering
 from simplexnet.io.mesh.formats.includes import expanded
-from simplexnet.io.mesh.formats.nastran_cards import Cards, includes, plain, sections
+from simplexnet.io.mesh.formats.nastran.cards import Cards, includes, plain, sections
 from simplexnet.io.mesh.groups import rows_by_value, with_label_groups
 from simplexnet.io.mesh.pieces import merged
 from simplexnet.io.mesh.raw import Edited, Mover, Placed, RawMesh, counted, join, raw_mesh

@@ -7,7 +7,7 @@ import numpy as np
 from simplexnet._base.arrays import unit
 from simplexnet._base.checks import Array, Floats
 from simplexnet._base.errors import InputError
-from simplexnet.io.mesh.formats.gltf_document import Document, Json
+from simplexnet.io.mesh.formats.gltf.document import Document, Json
 
 # Instancing lets a small file stand for any number of vertices.
 MAX_VERTICES = 200_000_000

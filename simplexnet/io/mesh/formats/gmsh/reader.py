@@ -10,10 +10,8 @@ import numpy as np
 from simplexnet._base.checks import Array, Ints
 from simplexnet._base.errors import InputError
 from simplexnet.io.mesh.connectivity import Numbering, after, in_sequence, ragged
-from simplexnet.io.mesh.formats.gmsh_kernels import gmsh_runs
-from simplexnet.io.mesh.formats.gmsh_types import CODES, GEOMETRICAL, PHYSICAL, TYPES, block_of, node_count
-from simplexnet.io.mesh.formats.gmsh_writer import suited as suited
-from simplexnet.io.mesh.formats.gmsh_writer import write as write
+from simplexnet.io.mesh.formats.gmsh.elements import CODES, GEOMETRICAL, PHYSICAL, TYPES, block_of, node_count
+from simplexnet.io.mesh.formats.gmsh.reader_kernels import gmsh_runs
 from simplexnet.io.mesh.groups import by_label, with_numbered
 from simplexnet.io.mesh.raw import Edited, Fields, Mover, Placed, RawMesh, Steps, join, raw_mesh
 from simplexnet.io.text.cursor import Cursor

@@ -1,0 +1,1 @@
+"""The decks of Abaqus and CalculiX. Start with `reader.py`."""

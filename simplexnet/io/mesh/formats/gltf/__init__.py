@@ -1,0 +1,1 @@
+"""glTF 2: scenes, skins and animations. Start with `scene.py`."""

@@ -1,0 +1,1 @@
+"""XDMF and its heavy data. Start with `reader.py`."""

@@ -1,0 +1,1 @@
+"""Solve large positive definite systems on a mesh. Start with `solver.py`."""
