@@ -20,6 +20,11 @@ class Charts(NamedTuple):
     corners: Size
     space: Size
 
+    @property
+    def heights(self) -> Floats:
+        """(k,) each cell's least height."""
+        return self.rows[:, -1]
+
     def gradients(self, cells: Ints) -> Floats:
         """(..., d + 1, D) the gradients of the barycentric weights in each of `cells`."""
         chosen = np.array(cells, dtype=np.int64).ravel()

@@ -8,11 +8,15 @@ import numpy as np
 from simplexnet._base.arrays import grown, lengths
 from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.threads import THREADS, run_blocks
+from simplexnet.geometry.charts import build_charts
 from simplexnet.geometry.subdivision.refine import Bisection, Cut
 from simplexnet.maps.adaptive import sample_kernels as kernels
 from simplexnet.maps.adaptive.function import BATCH, Function
 from simplexnet.maps.adaptive.lattice import hull, lattice, shape_functions
+from simplexnet.topology.complex import Complex
+from simplexnet.topology.quality import diameters
 
+ASPECT = 1000  # a cell's length over its height, past which rounding would grow in the networks
 _NEARLY = 0.6  # the share of the greatest bend in a cell that another edge needs, to be cut for being longer
 
 
@@ -91,12 +95,18 @@ class ErrorEstimator:
         return np.hstack([corners, self.sample(cells, others)[1]]) if len(others) else corners
 
     def worst_edges(self, rows: Ints, errors: Floats) -> Ints:
-        """(c, 2) the ends of the edge of largest error in these cells of the mesh, whose own `errors` are known."""
-        cells = self.mesh.cells[rows]
+        """(c, 2) the ends of the edge of largest error in these cells of the mesh, whose own `errors` are known.
+
+        Samples can miss a kink on one edge, and cutting the others would then flatten the cell for ever. So a cell that
+        has become too flat gives its longest edge.
+        """
+        cells, points = self.mesh.cells[rows], self.mesh.points
+        heights = build_charts(Complex.trusted(cells.view(), points.view())).heights
+        errors = np.where(diameters(points, cells) < ASPECT * heights, errors, np.inf)
         counts = lattice(cells.shape[1] - 1, 3)[cells.shape[1] :]
         samples = self.sample(cells, counts)[1]
         subtract_interpolants(self.nodal(cells), samples, counts, 1)
-        return np.take_along_axis(cells, worst_edges(self.mesh.points[cells], samples, errors), 1)
+        return np.take_along_axis(cells, worst_edges(points[cells], samples, errors), 1)
 
     def bound(self, batch: Batch) -> Floats:
         """As `errors`, for cells that meet their goals on the finer lattice."""

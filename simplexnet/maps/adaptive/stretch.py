@@ -19,12 +19,11 @@ from simplexnet.geometry.charts import build_charts
 from simplexnet.geometry.locate.index import interpolation_matrix
 from simplexnet.geometry.subdivision.subdivide import subdivision
 from simplexnet.maps.adaptive import stretch_kernels as kernels
-from simplexnet.maps.adaptive.estimator import ErrorEstimator, model_bounds, subtract_interpolants, worst_edges
+from simplexnet.maps.adaptive.estimator import ASPECT, ErrorEstimator, model_bounds, subtract_interpolants, worst_edges
 from simplexnet.maps.adaptive.lattice import lattice, shape_functions
 from simplexnet.maps.adaptive.stretch_kernels import COLLAPSE, FLIP, MOVE, NONE, Aims, Cells, Changes, Vertices
 from simplexnet.topology.complex import Complex
 
-ASPECT = 1000  # a cell's length over its height, past which rounding would grow in the networks
 TILT = 0.05  # of a deformation's slope: the most error over a cell's height, so that the cell does not turn
 PRICE = 0.4  # of a cell's error when that is at the level, beside 1 for the cell itself
 FALL = 0.8  # of the level, in a step

@@ -126,7 +126,7 @@ class StarCondition:
         cells, found, L = self.source.mesh.cells[rows], self._landings, self.target.complex
         thinnest = np.full(L.n_vertices, np.inf)
         charts = self.target.locator.charts
-        heights = np.where(charts.usable, charts.rows[:, -1], np.inf)  # A chart ends in its cell's least height.
+        heights = np.where(charts.usable, charts.heights, np.inf)
         np.minimum.at(thinnest, L.cells.ravel(), np.repeat(heights, L.dim + 1))
         tiny = thinnest[self.vertex_map[cells]].min(axis=1)
         tiny *= np.where(self._shared(cells).any(axis=1), _TORN, _TORN_DRAWN if self.drawn else _TORN_APART)

@@ -89,7 +89,7 @@ class Target:
         slots, across = facet_pairs(L.faces(L.dim - 1).of_blocks[0]), np.full(L.cells.shape, -1)
         across.flat[slots[0]], across.flat[slots[1]] = slots[1] // (L.dim + 1), slots[0] // (L.dim + 1)
         ends = (nearest if self.curved else self.mesh.roots[nearest]).tolist()
-        return np.array([_halfway(L, across, *cells, tips, reach) for cells, tips in zip(ends, pairs, strict=True)])
+        return np.array([_halfway(L, across, a, b, tips, reach) for (a, b), tips in zip(ends, pairs, strict=True)])
 
     def lower_rooms(self, hulls: kernels.Hulls, nearest: Ints) -> None:
         """Lower the hulls' rooms to what the cells around them leave.

@@ -27,7 +27,7 @@ class Charts:
         K, spare = locator.complex, locator.usable.argmax()
         rows = np.r_[np.where(locator.usable, np.arange(len(K.cells)), spare), spare]
         self.points, self.dim = points, K.dim
-        least_height = locator.charts.rows[locator.usable, -1].min()
+        least_height = locator.charts.heights[locator.usable].min()
         self.coarse = np.abs(locator.bounds).max() * constants.precision < COARSE * least_height
         self.corners = [constants(column) for column in K.cells[rows].T]
         origin, *others = (pick(points, corner) for corner in self.corners)

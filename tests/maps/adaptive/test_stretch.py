@@ -77,6 +77,19 @@ def test_bisection_wins_where_its_cuts_follow_a_kink():
     assert len(f.domain.cells) <= 8
 
 
+def test_a_kink_that_the_samples_of_an_edge_miss_does_not_flatten_its_cells():
+    """The mesh outgrows stretching, and is finished by halving. Plain bisection takes two million cells."""
+
+    def g(x):
+        return np.abs(x[:, 0] - x[:, 1] ** 2) + np.hypot(x[:, 0] - 0.7, x[:, 1] - 0.2)
+
+    f = sn.approximate(g, cube(2), 1e-5, max_cells=200_000)
+    x, corners = f.sample_points(200_000), f.domain.points[f.domain.cells]
+    assert np.abs(f(x)[:, 0] - g(x)).max() <= f.error.value <= 1e-5
+    longest = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
+    assert (longest**2 / (2 * f.domain.measures)).max() < 1e5
+
+
 def test_a_budget_that_only_stretched_cells_meet():
     assert len(sn.approximate("sin(6*x)", cube(2), 1e-4, max_cells=2000).domain.cells) <= 2000
     with pytest.raises(sn.ToleranceError, match="more than 2,000 cells"):
