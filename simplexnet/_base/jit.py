@@ -14,7 +14,7 @@ Only this file and `simd.py` use Numba's internals, and `tests/_base/test_jit.py
     loading without the compiler     0.2 s of every command
     `_nrt=False`                     1.3x in kernels that pass many arrays about, as proofs and partitions do
     `scratch`                        working arrays in a kernel that cannot allocate
-    `with_columns`                   1.2x to 1.5x in a query of a small mesh
+    `with_columns`                   loops over points in vector registers
     `prefetch`                       1.3x to 2.4x in a query of a large mesh
 """
 

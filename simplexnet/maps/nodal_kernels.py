@@ -6,7 +6,7 @@ from simplexnet._base.checks import Floats, Ints
 from simplexnet._base.jit import Size, hot_kernel, prefetch, scratch, size, with_columns
 
 GROUP = 64  # points whose cache misses overlap
-# Interpolation is compiled for each width of values up to this, which saves a third of its time.
+# Interpolation is compiled for each width of values up to this, so that a row stays in registers.
 NARROW = 4
 
 

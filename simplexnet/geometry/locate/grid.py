@@ -6,7 +6,7 @@ search up. Whatever they miss, the box tree finds.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ def build_grid(K: Complex, charts: Charts, pad: float, thorough: bool) -> Grid:
     """Index the usable cells of `K`, a level at a time, until no bin is crowded or the budget is spent."""
     builder = _Builder(K, charts, pad, plan(K, thorough))
     members = np.flatnonzero(charts.usable).astype(np.int32)
-    sentinel = np.full(WINDOW + 1, int(members[0]) << PARTS)  # A search reads past the end of a list.
+    sentinel = np.full(2 * WINDOW + 1, int(members[0]) << PARTS)  # A search reads so far past an empty list.
     regions, waiting = None, _Lists(np.array([len(members)]), members)
     nodes: list[Floats] = []
     done: list[_Lists] = []
@@ -158,7 +158,7 @@ class _Builder:
         limit = self.budget if bins > len(level.nodes) else math.inf
         totals = [bins // 2]  # A bin takes half the room of an entry.
 
-        def block(start: int, stop: int) -> Any:
+        def block(start: int, stop: int) -> _Pairs | None:
             room = 24 * (stop - start)
             while sum(totals) <= limit:
                 total, pairs = self._rasterise(level, owners[start:stop], members[start:stop], room, counts[start:stop])
@@ -168,7 +168,7 @@ class _Builder:
                 room = total
             return None
 
-        blocks = run_blocks(block, len(members), BLOCK)
+        blocks = [pairs for pairs in run_blocks(block, len(members), BLOCK) if pairs]
         if sum(totals) > limit:
             return None
         self.budget -= sum(totals)
@@ -179,10 +179,8 @@ class _Builder:
         np.cumsum(lengths, out=starts[2:])
         entries = np.empty(starts[-1], np.int64)
         run_blocks(lambda a, b: entries[a:b:512].fill(0), len(entries), 1 << 20)  # Every core takes some page faults.
-        while blocks:
-            list_kernels.place_entries(
-                *blocks.pop(), starts[1:], entries
-            )  # Each cursor ends where the next list starts.
+        while blocks:  # Each cursor ends where the next list starts.
+            list_kernels.place_entries(*blocks.pop(), starts[1:], entries)
         run_blocks(lambda a, b: list_kernels.rank_lists(starts[a : b + 1], entries), bins, 8 * BLOCK)
         return _Lists(lengths, entries)
 
