@@ -61,3 +61,12 @@ def test_hasse_diagram_and_boundary_matrices(seed):
             assert (matrix[facets[:, j], np.arange(len(facets))] == (-1) ** j).all()
         assert not (K.boundary_matrix(dim - 1) @ matrix).any()
     assert K.boundary_matrix(K.dim + 1).shape == (K.f_vector[-1], 0)
+
+
+@pytest.mark.parametrize("dim", [1, 2, 5])
+def test_blocks_side_by_side_match_brute_force(dim, monkeypatch):
+    """With 5,000 vertices, six corners take a second round of sorting."""
+    monkeypatch.setattr("simplexnet.topology.faces.BLOCK", 64)
+    rng = np.random.default_rng(dim)
+    cells = rng.permuted(rng.integers(0, 30, (600, 1)) * 160 + np.arange(9) * 20, axis=1)[:, :7]
+    check_faces([cells, cells[:50, :6]], dim)
