@@ -84,15 +84,21 @@ def enumerate_faces(blocks: Sequence[Ints], dim: int) -> Faces:
     return Faces(simplices, tuple(ranks[s].reshape(shape) for s, shape in zip(spans, shapes, strict=True)))
 
 
-def level_below(blocks: Sequence[Ints], simplices: Ints) -> tuple[Ints, Ints]:
+def facets_of(blocks: Sequence[Ints], simplices: Ints) -> tuple[Ints, Ints]:
     """The facets of `simplices`, joined by the simplices of that size in `blocks`.
 
-    Returns them as (f, corners - 1) sorted rows, and the (simplices, corners) index among them of the
-    facet opposite each corner.
+    Returns them as (f, corners - 1) sorted rows, and the (simplices, corners) index among them of each
+    simplex's facets, in the order of `corner_subsets`.
     """
-    size = simplices.shape[1] - 1
-    found = enumerate_faces([simplices, *(block for block in blocks if block.shape[1] == size)], size - 1)
-    return found.simplices, np.ascontiguousarray(found.of_blocks[0][:, ::-1])
+    width = simplices.shape[1] - 1
+    found = enumerate_faces([simplices, *(block for block in blocks if block.shape[1] == width)], width - 1)
+    return found.simplices, found.of_blocks[0]
+
+
+def level_below(blocks: Sequence[Ints], simplices: Ints) -> tuple[Ints, Ints]:
+    """`facets_of`, with column j for the facet opposite corner j."""
+    below, facets = facets_of(blocks, simplices)
+    return below, np.ascontiguousarray(facets[:, ::-1])
 
 
 def _vertices(blocks: Sequence[Ints], n: int) -> Faces:

@@ -13,7 +13,7 @@ from simplexnet._base.threads import interruptible
 from simplexnet.topology.adjacency import facet_pairs, facet_uses, roots, sheets
 from simplexnet.topology.adjacency_kernels import collapse
 from simplexnet.topology.complex import Complex
-from simplexnet.topology.faces import check_face_counts, enumerate_faces
+from simplexnet.topology.faces import check_face_counts, enumerate_faces, facets_of
 
 LARGEST_FIELD = 46337  # gudhi's limit
 _NONE = np.empty(0, np.int64)
@@ -46,7 +46,7 @@ def betti_numbers(K: Complex, field: int = 2) -> list[int]:
     simplices = K.simplices(K.dim)
     stuck: list[Ints] = []
     for dim in range(K.dim, 1, -1):
-        below, (facets, *_) = enumerate_faces([simplices, *(b for b in K.lower if b.shape[1] == dim)], dim - 1)
+        below, facets = facets_of(K.blocks, simplices)
         level = _Level(facets, len(below))
         if dim == 2 and not stuck and field == 2 and level.uses[:, 0].max(initial=0) <= 2:
             # A surface needs no collapse: each closed sheet is a cycle, and every other triangle fills a loop.
